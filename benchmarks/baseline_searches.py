@@ -10,8 +10,9 @@ lazy import optuna
 
 from evolve.core.arrays import FloatArray
 from evolve.core.seeds import SeedStream
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.simulator import DEFAULT_RANGE
+from evolve.experiment.generations import run_generations
 from evolve.experiment.race import plan_race_rounds, run_race
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
@@ -27,29 +28,29 @@ class SearchResult(NamedTuple):
     evaluation_count: int
 
 
-def _score_generation(batches: BatchEvaluator, spec: RunSpec, rewards: FloatArray, trial_index: int) -> FloatArray:
+def _score_generation(batches: SimulationBatches, spec: RunSpec, rewards: FloatArray, trial_index: int) -> FloatArray:
     trial_indices = range(trial_index, trial_index + 1)
     outcome = batches.evaluate_candidates(spec.evaluator, rewards, SeedStream.GENERATION, trial_indices)
-    return spec.evaluation.compute_scores(outcome.rates[0])
+    return spec.evaluation.compute_scores(outcome)[0]
 
 
 def _race_finalists(
-    batches: BatchEvaluator, spec: RunSpec, finalists: FloatArray, controls: FloatArray
+    batches: SimulationBatches, spec: RunSpec, finalists: FloatArray, controls: FloatArray
 ) -> SearchResult:
     search_evaluation_count = spec.generation_count * spec.population_size
-    race = run_race(batches, spec.evaluation, finalists, controls, plan_race_rounds(search_evaluation_count))
+    race, _ = run_race(batches, spec.evaluation, finalists, controls, plan_race_rounds(search_evaluation_count))
     return SearchResult(champion=race.rewards[0], evaluation_count=search_evaluation_count + sum(race.trial_counts))
 
 
-def run_builtin_search(batches: BatchEvaluator, spec: RunSpec, search_name: str) -> SearchResult:
+def run_builtin_search(batches: SimulationBatches, spec: RunSpec, search_name: str) -> SearchResult:
     """Search and race as a run does, with its controls."""
     loop = SearchLoop(replace(spec, search_name=search_name, search_class=load_search(search_name)))
-    for _ in loop.run_generations(batches):
+    for _ in run_generations(loop, batches, is_overdue=bool):
         pass
     return _race_finalists(batches, spec, loop.get_finalists(), spec.get_controls(loop.ranked_starts))
 
 
-def run_ea_simple(batches: BatchEvaluator, spec: RunSpec) -> SearchResult:
+def run_ea_simple(batches: SimulationBatches, spec: RunSpec) -> SearchResult:
     """Run DEAP's standard loop and hall of fame, which keep the scores of earlier trials."""
     batch_sizes: list[int] = []
 
@@ -81,7 +82,7 @@ def run_ea_simple(batches: BatchEvaluator, spec: RunSpec) -> SearchResult:
     return SearchResult(champion=np.array(hall_of_fame[0]), evaluation_count=sum(batch_sizes))
 
 
-def run_tpe(batches: BatchEvaluator, spec: RunSpec) -> SearchResult:
+def run_tpe(batches: SimulationBatches, spec: RunSpec) -> SearchResult:
     """Run Optuna's multivariate TPE on log scales, with one trial for each batch, and race its best candidates."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(

@@ -11,7 +11,7 @@ from benchmarks.baseline_searches import SearchResult, run_builtin_search, run_e
 from evolve.core.arrays import FloatArray
 from evolve.core.seeds import SeedStream
 from evolve.core.statistics import estimate_paired_difference
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor, create_executor
 from evolve.experiment.spec import RunSpec
 from evolve.inputs.evaluation_spec import create_evaluation_spec
@@ -29,7 +29,7 @@ REFERENCE_LABEL = "ga"
 
 @dataclass(frozen=True)
 class Method:
-    run: Callable[[BatchEvaluator, RunSpec], SearchResult]
+    run: Callable[[SimulationBatches, RunSpec], SearchResult]
     generation_count: int = 100
 
 
@@ -61,9 +61,9 @@ CASES = {
 
 def compute_true_scores(executor: Executor, spec: RunSpec, rewards: FloatArray) -> FloatArray:
     """Return shape (trial_count, vector_count). Every call uses the same trials, which no search has used."""
-    batches = BatchEvaluator(executor=executor, seed=0)
+    batches = SimulationBatches(executor=executor, seed=0)
     outcome = batches.evaluate_candidates(spec.evaluator, rewards, SeedStream.COMPARISON, range(TRUE_SCORE_TRIAL_COUNT))
-    return spec.evaluation.compute_scores(outcome.rates)
+    return spec.evaluation.compute_scores(outcome)
 
 
 def compare_methods(executor: Executor, title: str, case: Case) -> Table:
@@ -74,7 +74,7 @@ def compare_methods(executor: Executor, title: str, case: Case) -> Table:
         method = METHODS[label]
         method_spec = replace(spec, generation_count=method.generation_count)
         results = [
-            method.run(BatchEvaluator(executor=executor, seed=seed), method_spec.with_seed(seed))
+            method.run(SimulationBatches(executor=executor, seed=seed), method_spec.with_seed(seed))
             for seed in range(1, SEED_COUNT + 1)
         ]
         scores[label] = compute_true_scores(executor, spec, np.array([result.champion for result in results]))

@@ -14,7 +14,8 @@ lazy from evolve.api.resume import resume
 lazy from evolve.api.run import run
 lazy from evolve.api.score import score
 lazy from evolve.api.train import train
-lazy from evolve.core.problem import Problem
+lazy from evolve.core.problem import CallContext, Problem
+lazy from evolve.core.ranges import Categorical, Integer
 lazy from evolve.reporting.explanation import Explanation
 lazy from evolve.search.base import Search
 lazy from evolve.storage.audit import Audit
@@ -29,11 +30,14 @@ resolve_shadowed_packages()
 
 __all__ = [
     "Audit",
+    "CallContext",
+    "Categorical",
     "Comparison",
     "Explanation",
     "FitnessError",
     "Generation",
     "InputError",
+    "Integer",
     "Policy",
     "Problem",
     "Run",

@@ -1,8 +1,11 @@
 """Keep a user's `fitness.py`, `sim.py` or `fitness/` from replacing the packages that `evolve` imports."""
 
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+
+PROGRAM_VARIABLE = "REWARD_EVOLVE_PROGRAM"  # set in the process of a call, and in its descendants
 
 
 def resolve_shadowed_packages() -> None:
@@ -11,6 +14,8 @@ def resolve_shadowed_packages() -> None:
     Raises:
         ImportError: If a module of the importing program has one of these names. Replacing it would break the program.
     """
+    if PROGRAM_VARIABLE in os.environ:  # a call needs neither package, so these names are free for its project
+        return
     root = Path(__file__).parents[1]
     is_command_line = sys.argv[:1] == ["-m"] and "evolve" in sys.orig_argv
     for name in ("sim", "fitness"):

@@ -1,6 +1,6 @@
 """Tune the shaping terms with which Stable-Baselines3's PPO learns MountainCar in 16,384 steps.
 
-pip install stable-baselines3
+pip install -e '.[examples]'
 python -m evolve --problem examples/mountain_car.py --budget 96 --trials 16 --seed 1
 """
 

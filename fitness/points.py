@@ -20,12 +20,21 @@ class Points:
     points: Mapping[str, float]
 
     def __call__(self, event_names: Sequence[str], rates: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return scores of shape (...), given `rates` of shape (..., len(event_names))."""
-        scores = np.zeros(rates.shape[:-1])
+        """Return scores of shape (...), given `rates` of shape (..., len(event_names)).
+
+        The score is NaN where a rate with a weight is NaN or absent, and where no rate was measured.
+        """
+        is_scorable = all(event in event_names for event, weight in self.points.items() if weight)
+        scores = np.where(is_scorable & ~np.isnan(rates).all(axis=-1), 0.0, np.nan)
         # The rounding of a matrix product would depend on the batch's shape.
         for index, event in enumerate(event_names):
-            scores += self.points.get(event, 0) * rates[..., index]
+            if weight := self.points.get(event):
+                scores += weight * rates[..., index]
         return scores
+
+    def find_missing_rate(self, rates: Mapping[str, float]) -> str | None:
+        """Return the name of a rate that has a weight, and that `rates` lacks."""
+        return next((event for event, weight in self.points.items() if weight and event not in rates), None)
 
     def with_points(self, name: str, points: Mapping[str, float]) -> Points:
         """Return a copy called `name`, in which `points` overrides the weights of its events."""

@@ -15,7 +15,7 @@ CALLS_PER_SEED = 8
 CMA_SIGMA = 0.3
 
 
-def _derive_evaluation_seed(seed: int, batch_index: int) -> int:
+def derive_evaluation_seed(seed: int, batch_index: int) -> int:
     return int(np.random.SeedSequence([seed, batch_index]).generate_state(1)[0])
 
 
@@ -32,7 +32,7 @@ def run_optuna(
         trial = study.ask(dict.fromkeys(problem.reward_names, distribution))
         overhead_seconds += time.process_time() - start_time
         rewards = np.array([trial.params[name] for name in problem.reward_names])
-        study.tell(trial, problem.sample_score(rewards, _derive_evaluation_seed(seed, call_index // CALLS_PER_SEED)))
+        study.tell(trial, problem.sample_score(rewards, derive_evaluation_seed(seed, call_index // CALLS_PER_SEED)))
         if call_index + 1 in budgets:
             yield Recommendation(
                 budget=call_index + 1,
@@ -52,7 +52,7 @@ def run_pycma(problem: BenchmarkProblem, seed: int, budgets: Sequence[int]) -> I
             start_time = time.process_time()
             population = strategy.ask()
             overhead_seconds += time.process_time() - start_time
-            evaluation_seed = _derive_evaluation_seed(seed, strategy.countiter)
+            evaluation_seed = derive_evaluation_seed(seed, strategy.countiter)
             losses = [-problem.sample_score(problem.decode_genes(genes), evaluation_seed) for genes in population]
             start_time = time.process_time()
             strategy.tell(population, losses)

@@ -8,7 +8,7 @@ from benchmarks.timing import (
     Rows,
     measure_seconds,
 )
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import create_executor
 from evolve.evaluation.simulator import SimulatorEvaluator
 from sim.engine.simulator import Simulator
@@ -22,7 +22,7 @@ def measure_cluster() -> Rows:
         cluster.add_workers(2)
         for backend_label, address in {"threads": None, "cluster": cluster.address}.items():
             with create_executor(job_count=2, scheduler_address=address) as executor:
-                batches = BatchEvaluator(executor=executor, seed=0)
+                batches = SimulationBatches(executor=executor, seed=0)
                 for label, learning in learning_settings.items():
                     evaluator = SimulatorEvaluator(Simulator.create(learning=learning))
                     trials = [evaluator.create_trial(0)]

@@ -17,7 +17,8 @@ def evaluate(rewards, seed):
     error = sum(math.log10(value / 0.3) ** 2 for value in rewards.values())
     return {{"success": random.Random(seed).gauss(-error, 0.05)}}
 
-problem = Problem(evaluate=evaluate, rewards={{f"r{{i}}": (0.01, 10) for i in range({count})}}, points={{"success": 1}})
+ranges = {{f"r{{i}}": (0.01, 10) for i in range({count})}}
+problem = Problem(evaluate=evaluate, rewards=ranges, points={{"success": 1}}, reuse_process=True)
 """
 
 TAXI_SOURCE = """from sim.gym.sampled import gym_world

@@ -8,8 +8,7 @@ import numpy as np
 from evolve.core.statistics import Estimate, estimate_mean
 from sim.engine.policy import Policy
 from sim.engine.tracing import trace_steps
-from sim.support.errors import WorldError
-from sim.support.user_code import format_user_error
+from sim.support.errors import WorldError, format_user_error
 
 TRACE_STEP_COUNT = 1000
 

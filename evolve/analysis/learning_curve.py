@@ -28,7 +28,7 @@ def measure_learning_curve(
         return None
     trials = (Trial(simulator, derive_seed(spec.seed, SeedStream.HELD_OUT, index)) for index in range(trial_count))
     rates = executor.run_tasks(partial(compute_learning_curve, trial, vector, CURVE_BIN_COUNT) for trial in trials)
-    scores_by_bin = spec.compute_scores(np.array(list(rates))).T
+    scores_by_bin = spec.fitness(simulator.world.events, np.array(list(rates))).T
     curve = pd.DataFrame(asdict(estimate_mean(scores)) for scores in scores_by_bin).astype(float)
     bin_centers = (np.arange(CURVE_BIN_COUNT) + 0.5) * step_count / CURVE_BIN_COUNT
     curve.insert(0, "steps", bin_centers.round().astype(int))

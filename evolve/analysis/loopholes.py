@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolve.analysis.exploits.evidence import Evidence, Origin, Policy, drop_failed_trials
+from evolve.analysis.exploits.evidence import Evidence, Origin, Policy
 from evolve.analysis.exploits.findings import confirm_claims
 from evolve.analysis.exploits.sentences import join_words
+from evolve.analysis.failures import FailureModel, find_failures
 from evolve.core.arrays import FloatArray
+from evolve.core.outcome import Outcome
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.evaluator import Baseline, Evaluator
 from evolve.evaluation.observation import Trace, find_observer
@@ -28,22 +30,22 @@ class ChampionVerdict(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MeasuredPolicy:
-    """A policy with its `rates`, of shape (trial_count, event_count), on held-out trials."""
+    """A policy with its `outcome`, whose arrays have a row for each of the held-out trials."""
 
     label: str
     evaluator: Evaluator
     rewards: FloatArray
-    rates: FloatArray
+    outcome: Outcome
     seed: int
     origin: Origin = Origin.EVOLVED
 
     @classmethod
-    def from_baseline(cls, baseline: Baseline, rates: FloatArray, seed: int) -> MeasuredPolicy:
+    def from_baseline(cls, baseline: Baseline, outcome: Outcome, seed: int) -> MeasuredPolicy:
         return cls(
             label=f"the {baseline.name} policy",
             evaluator=baseline.evaluator,
             rewards=baseline.rewards[0],
-            rates=rates,
+            outcome=outcome,
             seed=seed,
             origin=Origin.RANDOM if baseline.is_random else Origin.BASELINE,
         )
@@ -93,11 +95,15 @@ def check_champion(fitness: Fitness, champion: MeasuredPolicy, references: Seque
         for each in (champion, *references)
     }
     evaluator = champion.evaluator
+    outcomes = [policy.outcome for policy in measured.values()]
+    fitnesses = [fitness] if evaluator.is_expensive else []
+    if any(find_failures(outcome, fitnesses).all() for outcome in outcomes):
+        return ChampionVerdict([], f"{fitness.name} was not checked for exploits: every call of one vector failed.")
+    failure_model = FailureModel.create(outcomes, fitnesses)
     evidence = Evidence(
-        schema=evaluator.schema,
-        rate_unit=evaluator.to_record().world.rate_unit,
+        schema=replace(evaluator.schema, event_names=failure_model.event_names),
         policies=list(measured),
-        rates=drop_failed_trials(np.stack([each.rates for each in measured.values()], axis=1)),
+        rates=np.stack(list(map(failure_model.complete_rates, outcomes)), axis=1),
         champion=0,
         fitness=fitness,
         get_trace=(lambda policy: measured[policy].trace) if find_observer(evaluator) else None,

@@ -102,7 +102,7 @@ class PaperStudy:
         return np.array(self.evaluator.schema.named_rewards[name])
 
     def _get_median_champion(self, label: str) -> FloatArray:
-        return np.array(list(self.comparison.get_median_run(label).champion.rewards.values()))
+        return self.comparison.get_median_run(label).champion_vector
 
     def _replace_rewards(self, vector: FloatArray, **changes: float) -> FloatArray:
         rewards = dict(zip(self.evaluator.schema.reward_names, vector, strict=True))

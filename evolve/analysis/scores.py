@@ -1,15 +1,16 @@
 """Held-out scores of reward vectors."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from evolve.core.arrays import FloatArray, compute_mean, drop_failures
+from evolve.core.arrays import FloatArray, compute_mean
+from evolve.core.outcome import Outcome
 from evolve.core.seeds import SeedStream
-from evolve.core.statistics import estimate_mean
+from evolve.core.statistics import Estimate, estimate_mean
 from evolve.evaluation.batches import BatchEvaluator
-from evolve.evaluation.evaluator import Outcome
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.storage.records import Score
 
@@ -28,31 +29,39 @@ class ScoreResult:
     trial_index: int | None  # if `score` is of this trial alone
 
 
+def estimate_rates(outcome: Outcome) -> dict[str, Estimate]:
+    """Return the mean of each event, over the evaluations that measured it."""
+    columns = zip(outcome.event_names, np.moveaxis(outcome.rates, -1, 0), strict=True)
+    return {name: estimate_mean(rates) for name, rates in columns if not np.isnan(rates).all()}
+
+
 def summarize_outcome(spec: EvaluationSpec, rewards: FloatArray, outcome: Outcome) -> Iterator[Score]:
     """Yield a summary for each row of `rewards`, which has no columns if the evaluator takes no rewards."""
     schema = spec.evaluator.schema
-    scores = spec.compute_scores(outcome.rates)
+    counted = spec.count_failures(spec.compute_scores(outcome))
     mean_rates = compute_mean(outcome.rates, axis=0)
     mean_shares = outcome.shares.mean(axis=0)
-    for index, trial_scores in enumerate(scores.T):
-        estimate = estimate_mean(trial_scores)
-        successful_scores = drop_failures(trial_scores)
+    for index, (scores, is_failed) in enumerate(zip(counted.scores.T, counted.is_failed.T, strict=True)):
+        estimate = estimate_mean(scores, spec.earlier_scores)
+        events = zip(outcome.event_names, mean_rates[index].tolist(), strict=True)
         yield Score(
-            rewards=dict(zip(schema.reward_names, rewards[index].tolist(), strict=False)),
+            rewards=schema.to_values(rewards[index]),
             score=estimate.mean,
-            sd=float(successful_scores.std(ddof=1)) if len(successful_scores) > 1 else None,
+            sd=float(scores.std(ddof=1)) if len(scores) > 1 else None,
             ci95=(estimate.low, estimate.high),
-            trials=len(trial_scores),
-            failed_trials=len(trial_scores) - len(successful_scores),
-            events=dict(zip(schema.event_names, mean_rates[index].tolist(), strict=True)),
+            trials=len(scores),
+            failed_trials=int(is_failed.sum()),
+            failure_score=counted.failure_score if is_failed.any() else None,
+            events={name: rate for name, rate in events if not math.isnan(rate)},
             shares=dict(zip(schema.reward_names, mean_shares[index].tolist(), strict=False)),
         )
 
 
 def _summarize_each_trial(spec: EvaluationSpec, rewards: FloatArray, outcome: Outcome) -> Iterator[Score]:
+    spec = spec.with_earlier_scores(spec.compute_scores(outcome)) if spec.evaluator.is_expensive else spec
     for index in range(len(rewards)):
         for rates, shares in zip(outcome.rates[:, index], outcome.shares[:, index], strict=True):
-            trial_outcome = Outcome(rates=rates[None, None], shares=shares[None, None])
+            trial_outcome = outcome._replace(rates=rates[None, None], shares=shares[None, None])
             yield from summarize_outcome(spec, rewards[index : index + 1], trial_outcome)
 
 

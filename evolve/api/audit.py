@@ -4,30 +4,27 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-import numpy as np
-from msgspec.structs import replace as replace_fields
-
-from evolve.api.context import attach_workers, open_executor, select_output_directory
-from evolve.api.interruption import add_resume_hint
-from evolve.api.metrics import add_metrics, discover_run_metrics, require_metrics
+from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
+from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.auditing.runner import run_audit
 from evolve.auditing.simulation import AuditSimulation, estimate_audit_cost
 from evolve.auditing.spec import AuditSpec
-from evolve.core.progress import show_progress
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.executor import Executor
 from evolve.evaluation.simulator import SimulatorEvaluator
-from evolve.experiment.runner import Callback, RunContext
-from evolve.inputs.audit_spec import create_audit_spec, is_same_audit, restore_audit_spec
+from evolve.experiment.runner import Callback
+from evolve.inputs.audit_spec import create_audit_spec, restore_audit_spec
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import AuditOptions, FitnessChoice, ResumeOptions
-from evolve.inputs.trusted_code import load_trusted_code
+from evolve.inputs.stored_problem import adopt_corrections, require_same_problem
+from evolve.inputs.trusted_code import get_evaluator_code, load_trusted_code
 from evolve.reporting.audit import format_call_plan, format_points_file
 from evolve.storage.audit import FINDINGS_FILE, REPAIRED_FILE, Audit, is_audit
 from evolve.storage.audit_records import PolicyRecord
 from evolve.storage.files import lock_directory, require_unused_directory
+from evolve.storage.identity import is_same_experiment
 from evolve.storage.outputs import REPORT_FILE, write_outputs
 from evolve.storage.records import save_record
 from evolve.storage.run import AUDIT_FILE, Run
@@ -49,7 +46,7 @@ def _render_replays(stored: Audit, spec: AuditSpec) -> list[tuple[PolicyRecord, 
     replays = []
     for title, record in list_replayed_policies(stored.result):
         owner = evaluator.with_arbiter(arbiters[record.origin]) if record.origin in arbiters else evaluator
-        policy = owner.train_policy(seed, np.array(list(record.rewards.values())))
+        policy = owner.train_policy(seed, evaluator.schema.to_vector(record.rewards))
         replays.append((record, render_replay(policy, spec.fitness, title, REPLAY_STEP_COUNT)))
     return replays
 
@@ -65,31 +62,26 @@ def _write_outputs(stored: Audit, spec: AuditSpec, first_search: Run) -> None:
     write_outputs(stored.folder, contents | {REPORT_FILE: page.encode()}, obsolete_names=[REPAIRED_FILE])
 
 
-def _discover_metrics(directory: Path, spec: AuditSpec, executor: Executor) -> AuditSpec:
-    """Name a problem's metrics from the first calls of the first search, and store them."""
-    spec = replace(spec, search=discover_run_metrics(spec.search, executor))
-    require_metrics(spec.search.evaluation, *filter(None, [spec.truth]))
-    record = Audit(directory).record
-    save_record(directory / AUDIT_FILE, replace_fields(record, search=add_metrics(record.search, spec.search)))
-    return spec
-
-
 def _execute_audit(
-    directory: Path, spec: AuditSpec, executor: Executor, callback: Callback | None, options: Mapping[str, object]
+    directory: Path, spec: AuditSpec, executor: Executor, callback: Callback | None, options: Mapping[str, Any]
 ) -> Audit:
     """Complete the audit in the locked `directory`, and write its report."""
-    with add_resume_hint(directory, options, [options.get("truth")]):
-        quiet = bool(options.get("quiet"))
-        if spec.budget and not quiet:
+    search = Audit(directory).record.search
+    with add_resume_hint(directory, options, [options.get("truth")]), add_history_hint(directory, search, options):
+        if spec.budget and not options.get("quiet"):
             print(format_call_plan(spec), file=sys.stderr, flush=True)
-        with (
-            attach_workers(executor, spec.search.evaluator, directory) as executor,
-            show_progress(estimate_audit_cost(spec), quiet) as progress,
-        ):
-            if not spec.search.evaluator.schema.event_names:
-                spec = _discover_metrics(directory, spec, executor)
-            context = RunContext(executor=executor, progress=progress, time_limit=spec.time_limit, callback=callback)
-            simulation = AuditSimulation(spec, directory, context)
+        with open_run_context(
+            options,
+            executor,
+            spec.search.evaluator,
+            directory=directory,
+            stored_digest=search.world.sha256,
+            fitnesses=list(filter(None, [spec.fitness, spec.truth])),
+            total_cost=estimate_audit_cost(spec),
+        ) as context:
+            simulation = AuditSimulation(
+                spec, directory, replace(context, time_limit=spec.time_limit, callback=callback)
+            )
             save_record(directory / FINDINGS_FILE, run_audit(simulation))
         stored = Audit(directory)
         _write_outputs(stored, spec, Run(simulation.search_directories[0]))
@@ -99,27 +91,36 @@ def _execute_audit(
 def resume_audit(stored: Audit, options: ResumeOptions, callback: Callback | None) -> Audit:
     if fixed_options := sorted({"generations", "budget", "timeout", "time_limit"} & options.keys()):
         raise InputError(f"{fixed_options[0]} cannot change in an audit: start a new audit with another --out")
-    record = stored.record
-    code = load_trusted_code(record.search.world, options, options.get("fitness", []), must_match=True)
-    code.require_stored_fitnesses([record.search.fitness, *filter(None, [record.truth])])
-    code.require_stored_components([record.search])
-    spec = restore_audit_spec(record, code)
-    spec.search.evaluator.validate()
-    with lock_directory(stored.folder), open_executor(options) as executor:
-        return _execute_audit(stored.folder, spec, executor, callback, options)
+    directory = stored.folder
+    code = load_trusted_code(stored.record.search.world, options, options.get("fitness", []), must_match=True)
+    code.require_stored_components([stored.record.search])
+    with lock_directory(directory), open_executor(options) as executor:
+        record = adopt_corrections(stored.record, directory / AUDIT_FILE, code)
+        code.require_stored_fitnesses([record.search.fitness, *filter(None, [record.truth])])
+        with add_history_hint(directory, record.search, options):
+            require_same_problem(code.source, record.search, directory)
+        spec = restore_audit_spec(record, code)
+        spec.search.evaluator.validate()
+        return _execute_audit(directory, spec, executor, callback, options)
 
 
-def _create_spec(subject: FitnessChoice | Run | None, options: AuditOptions) -> AuditSpec:
+def _create_spec(subject: FitnessChoice | Run | None, options: AuditOptions, worker_count: int) -> AuditSpec:
     """If `out` holds an audit, it must be the same one."""
     if "out" not in options:
-        return create_audit_spec(subject, options)
-    if not is_audit(options["out"]):
-        require_unused_directory(Path(options["out"]))
-        return create_audit_spec(subject, options)
-    stored = Audit(options["out"]).record
-    spec = create_audit_spec(subject, options | {"seed": options.get("seed", stored.search.seed)})
-    if not is_same_audit(stored, spec.to_record()):
-        raise InputError(f"{options['out']} holds a different audit: give --out a new directory")
+        return create_audit_spec(subject, options, worker_count)
+    directory = Path(options["out"])
+    if not is_audit(directory):
+        require_unused_directory(directory)
+        return create_audit_spec(subject, options, worker_count)
+    stored = Audit(directory).record
+    spec = create_audit_spec(subject, options | {"seed": options.get("seed", stored.search.seed)}, worker_count)
+    window = options.get("window", stored.search.window or stored.search.population)
+    spec = replace(spec, search=replace(spec.search, requested_window=max(window, spec.search.population_size)))
+    with lock_directory(directory):
+        code = get_evaluator_code(spec.search.evaluator, list(filter(None, [spec.fitness, spec.truth])))
+        stored = adopt_corrections(stored, directory / AUDIT_FILE, code)
+    if not is_same_experiment(stored, spec.to_record()):
+        raise InputError(f"{directory} holds a different audit: give --out a new directory")
     return spec
 
 
@@ -145,9 +146,9 @@ def audit(
     is_run = isinstance(subject, Run) or (isinstance(subject, str | Path) and Path(subject).is_dir())
     if subject is not None and not is_run and raw_options.get("fitness") is not None:
         raise InputError(f"give one fitness function, not both {subject} and fitness={raw_options['fitness']}")
-    spec = _create_spec(subject, options)
-    spec.search.evaluator.validate()
     with open_executor(options) as executor:
+        spec = _create_spec(subject, options, count_call_workers(options, executor))
+        spec.search.evaluator.validate()
         directory = select_output_directory(options.get("out"), f"audit-{spec.fitness.name}")
         with lock_directory(directory):
             if not is_audit(directory):

@@ -1,17 +1,13 @@
 """Comparing fitness functions, arbiters, searches or existing runs."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-from msgspec.structs import replace as replace_fields
-
-from evolve.api.context import attach_workers, open_executor, select_output_directory
-from evolve.api.interruption import add_resume_hint
-from evolve.api.metrics import add_metrics, discover_run_metrics, require_metrics
-from evolve.core.progress import show_progress
+from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
+from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.evaluation.executor import Executor
 from evolve.experiment.comparison import (
     complete_comparison,
@@ -19,8 +15,8 @@ from evolve.experiment.comparison import (
     pair_existing_runs,
     pair_started_runs,
 )
-from evolve.experiment.runner import Callback, RunContext
-from evolve.experiment.spec import ComparisonSpec, RunSpec
+from evolve.experiment.runner import Callback
+from evolve.experiment.spec import ComparisonSpec
 from evolve.experiment.verification import verify_runs
 from evolve.inputs.comparison_spec import (
     ComparisonRequest,
@@ -30,65 +26,74 @@ from evolve.inputs.comparison_spec import (
 )
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import CompareOptions, FitnessChoice
-from evolve.inputs.trusted_code import TrustedCode
+from evolve.inputs.stored_problem import adopt_corrections, require_same_problem
 from evolve.storage.comparison import PAPER_MARKER_FILE, Comparison, is_comparison
 from evolve.storage.files import lock_directory, require_unused_directory
+from evolve.storage.identity import list_runs
 from evolve.storage.records import save_record
 from evolve.storage.run import COMPARISON_FILE
 from sim.support.errors import InputError
 lazy from evolve.api.report import write_report
-lazy from evolve.reporting.run import format_comparison_allocation
+lazy from evolve.reporting.run import list_comparison_plan_lines
 
 
-def _add_metrics(comparison: Comparison, code: TrustedCode, run_spec: RunSpec) -> tuple[Comparison, ComparisonSpec]:
-    """Store the metrics that `run_spec` has discovered in the record of every run."""
-    contenders = [
-        replace_fields(contender, runs=[add_metrics(run, run_spec) for run in contender.runs])
-        for contender in comparison.record.contenders
-    ]
-    record = replace_fields(comparison.record, contenders=contenders)
-    spec = create_comparison_spec(ComparisonRequest(record=record, code=code))
-    require_metrics(run_spec.evaluation, *spec.scoring_functions)
-    save_record(comparison.folder / COMPARISON_FILE, record)
-    return Comparison(comparison.folder), spec
+def _create_valid_spec(request: ComparisonRequest) -> ComparisonSpec:
+    spec = create_comparison_spec(request)
+    spec.validate()
+    return spec
 
 
 def execute_comparison(
     comparison: Comparison,
-    spec: ComparisonSpec,
-    code: TrustedCode,
+    request: ComparisonRequest,
     executor: Executor,
     callback: Callback | None,
-    quiet: bool,
+    options: Mapping[str, Any],
+    contenders: Sequence[FitnessChoice] = (),
+    spec: ComparisonSpec | None = None,
 ) -> Comparison:
     """Verify and complete a comparison whose directory is locked, and write its report."""
-    verify_runs(pair_started_runs(comparison, spec), executor)
-    first_spec = next(iter(spec.run_specs.values()))[0]
-    if first_spec.evaluator.is_expensive and not quiet:
-        print(format_comparison_allocation(spec), file=sys.stderr, flush=True)
-    with (
-        attach_workers(executor, first_spec.evaluator, comparison.folder) as executor,
-        show_progress(estimate_comparison_cost(comparison, spec), quiet) as progress,
-    ):
-        if not comparison.world.events:
-            comparison, spec = _add_metrics(comparison, code, discover_run_metrics(first_spec, executor))
-        context = RunContext(executor=executor, progress=progress, time_limit=spec.record.time_limit, callback=callback)
-        complete_comparison(comparison, spec, context)
-    write_report(comparison, code)
+    directory = comparison.folder
+    with add_history_hint(directory, list_runs(request.record)[0], options):
+        for record in () if request.existing_runs else list_runs(request.record):
+            require_same_problem(request.code.source, record, directory)
+        spec = spec or _create_valid_spec(request)
+        verify_runs(pair_started_runs(comparison, spec), executor)
+        for line in () if options.get("quiet") else list_comparison_plan_lines(spec):
+            print(line, file=sys.stderr, flush=True)
+        objectives = [objective for run_specs in spec.run_specs.values() for objective in run_specs[0].objectives]
+        with add_resume_hint(directory, options, contenders):
+            with open_run_context(
+                options,
+                executor,
+                spec.evaluator,
+                directory=directory,
+                stored_digest=None if request.existing_runs else comparison.world.sha256,
+                fitnesses=[*spec.scoring_functions, *objectives],
+                total_cost=estimate_comparison_cost(comparison, spec),
+            ) as context:
+                complete_comparison(
+                    comparison, spec, replace(context, time_limit=spec.record.time_limit, callback=callback)
+                )
+            write_report(comparison, request.code)
     return comparison
 
 
-def _create_request(contenders: Sequence[FitnessChoice], options: CompareOptions) -> ComparisonRequest:
+def _create_request(
+    contenders: Sequence[FitnessChoice], options: CompareOptions, worker_count: int
+) -> ComparisonRequest:
     """If `out` holds the same comparison, return a request for the stored record."""
     if "out" not in options:
-        return create_comparison_request(contenders, options)
+        return create_comparison_request(contenders, options, worker_count)
     directory = Path(options["out"])
     if not is_comparison(directory):
         require_unused_directory(directory)
-        return create_comparison_request(contenders, options)
+        return create_comparison_request(contenders, options, worker_count)
     stored = Comparison(directory).record
-    request = create_comparison_request(contenders, options | {"seed": options.get("seed", stored.seed)})
-    if not is_same_comparison(stored, request):
+    request = create_comparison_request(contenders, options | {"seed": options.get("seed", stored.seed)}, worker_count)
+    with lock_directory(directory):
+        stored = adopt_corrections(stored, directory / COMPARISON_FILE, request.code)
+    if not is_same_comparison(stored, request, ignores_window="window" not in options):
         raise InputError(f"{directory} holds a different comparison: give --out a new directory")
     return replace(request, record=stored)
 
@@ -99,10 +104,9 @@ def start_comparison(
     callback: Callback | None = None,
     is_paper_study: bool = False,
 ) -> Comparison:
-    request = _create_request(contenders, options)
-    spec = create_comparison_spec(request)
-    spec.validate()
     with open_executor(options) as executor:
+        request = _create_request(contenders, options, count_call_workers(options, executor))
+        spec = _create_valid_spec(request)
         verify_runs(pair_existing_runs(spec), executor)
         directory = select_output_directory(options.get("out"), "paper" if is_paper_study else "comparison")
         with lock_directory(directory):
@@ -111,11 +115,7 @@ def start_comparison(
                 save_record(directory / COMPARISON_FILE, request.record)
             if is_paper_study:
                 (directory / PAPER_MARKER_FILE).touch()
-            comparison = Comparison(directory)
-            with add_resume_hint(directory, options, contenders):
-                return execute_comparison(
-                    comparison, spec, request.code, executor, callback, options.get("quiet", False)
-                )
+            return execute_comparison(Comparison(directory), request, executor, callback, options, contenders, spec)
 
 
 def compare(

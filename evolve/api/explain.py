@@ -12,8 +12,8 @@ from evolve.analysis.scores import iterate_scores
 from evolve.analysis.sensitivity import list_sweep_points, measure_sensitivity
 from evolve.analysis.value_tables import create_action_table
 from evolve.api.context import open_batch_evaluator, select_output_directory
-from evolve.api.metrics import discover_held_out_metrics
 from evolve.core.seeds import SeedStream
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.evaluator import NO_REWARDS
 from evolve.evaluation.simulator import SimulatorEvaluator
 from evolve.inputs.candidates import CandidateSet, load_single_candidate
@@ -71,24 +71,20 @@ def explain(rewards: RewardsChoice = None, **raw_options: Unpack[ExplainOptions]
             create_action_table(policy, agent, state)  # refuses an invalid state before the work starts
 
     vector_count = 2 + len(list_sweep_points(spec, candidates.rewards[0]))
-    affordable_count = DEFAULT_COST // evaluator.estimate_cost(1, vector_count)
+    affordable_count = 0 if evaluator.is_expensive else DEFAULT_COST // evaluator.estimate_cost(1, vector_count)
     trial_count = options.get(
         "trials", int(np.clip(affordable_count, MIN_DEFAULT_TRIAL_COUNT, MAX_DEFAULT_TRIAL_COUNT))
     )
     total_cost = evaluator.estimate_cost(trial_count, vector_count)
-    rate_unit = evaluator.to_record().world.rate_unit
+    rate_unit = evaluator.schema.rate_unit
     figures = {}
     learning = None
-    with open_batch_evaluator(options, evaluator, spec.seed, total_cost) as batches:
-        spec = discover_held_out_metrics(spec, batches.executor, candidates.vectors, trial_count)
-        (score,) = iterate_scores(batches, spec, candidates.vectors, candidates.rewards, trial_count)
+    with open_batch_evaluator(options, spec, total_cost, candidates.run) as (batches, spec):
         sensitivity = measure_sensitivity(batches, spec, candidates.rewards[0], trial_count)
+        (score,) = iterate_scores(batches, spec, candidates.vectors, candidates.rewards, trial_count)
         if score.rewards:
-            linear_names = {
-                name for name, limits in spec.evaluator.schema.default_ranges.items() if limits.scale != "log"
-            }
-            figures["sensitivity"] = draw_sensitivity(sensitivity, score.rewards, rate_unit, linear_names)
-        if isinstance(evaluator, SimulatorEvaluator):
+            figures["sensitivity"] = draw_sensitivity(sensitivity, score.rewards, evaluator.schema)
+        if isinstance(evaluator, SimulatorEvaluator) and isinstance(batches, SimulationBatches):
             learning = measure_learning_curve(
                 batches.executor, spec, evaluator.simulator, candidates.vectors[0], trial_count
             )
@@ -96,7 +92,7 @@ def explain(rewards: RewardsChoice = None, **raw_options: Unpack[ExplainOptions]
                 random_outcome = batches.evaluate_candidates(
                     evaluator.with_arbiter("random"), NO_REWARDS, SeedStream.HELD_OUT, range(trial_count)
                 )
-                random_score = float(spec.compute_scores(random_outcome.rates).mean())
+                random_score = float(spec.compute_scores(random_outcome).mean())
                 figures["learning"] = draw_learning_curve(learning, random_score, rate_unit)
     traced_policies = map(candidates.train_policy, range(min(trial_count, MAX_TRACE_TRIAL_COUNT)))
 
@@ -105,7 +101,7 @@ def explain(rewards: RewardsChoice = None, **raw_options: Unpack[ExplainOptions]
         published_score=candidates.run.champion if candidates.run else None,
         published_fitness_name=candidates.run.record.fitness.name if candidates.run else "",
         fitness=create_fitness_record(spec.fitness),
-        rate_unit=rate_unit,
+        schema=evaluator.schema,
         seed=spec.seed,
         policy=policy,
         states=states,

@@ -6,12 +6,14 @@ from evolve.analysis.paper_claims import PaperStudy, estimate_study_cost
 from evolve.api.compare import start_comparison
 from evolve.api.context import open_batch_evaluator
 from evolve.api.interruption import add_resume_hint
+from evolve.evaluation.spec import EvaluationSpec
 from evolve.inputs.config import resolve_options
 from evolve.inputs.evaluation_spec import require_simulator
 from evolve.inputs.options import CompareOptions, ExecutionOptions, PaperOptions
 from evolve.inputs.trusted_code import TrustedCode
 from evolve.storage.comparison import Comparison
 from evolve.storage.outputs import PAPER_REPORT_FILE
+from fitness import REVISED
 from sim.support.errors import InputError
 lazy from evolve.api.report import write_report
 lazy from evolve.reporting.paper import Study
@@ -25,7 +27,8 @@ def complete_paper_study(comparison: Comparison, options: ExecutionOptions) -> S
     code = TrustedCode(source="house")
     evaluator = require_simulator(code.restore_evaluator(comparison.runs["revised"][0].record), "paper")
     total_cost = estimate_study_cost(evaluator, comparison.record.trials)
-    with open_batch_evaluator(options, evaluator, comparison.record.seed, total_cost) as batches:
+    spec = EvaluationSpec(evaluator=evaluator, fitness=REVISED, seed=comparison.record.seed)
+    with open_batch_evaluator(options, spec, total_cost) as (batches, _):
         measurements = PaperStudy(comparison=comparison, evaluator=evaluator, batches=batches)
         study = Study(
             comparison=comparison,

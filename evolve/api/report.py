@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
 from evolve.analysis.dithering import measure_step_back_fraction
 from evolve.api.plot import plot
 from evolve.core.seeds import SeedStream, derive_seed
@@ -21,10 +19,12 @@ from evolve.reporting.animation import render_replay
 from evolve.reporting.html import EmbeddedImage, embed_figure, embed_replay, render_report
 from evolve.reporting.table import Table
 from evolve.storage.comparison import Comparison, open_result
+from evolve.storage.identity import list_runs
 from evolve.storage.outputs import REPORT_FILE, write_outputs
-from evolve.storage.records import RunRecord
+from evolve.storage.records import WorldRecord
 from evolve.storage.run import Run
 from sim.support.errors import CodeRequiredError
+lazy from evolve.reporting.interim import render_interim_report
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def _render_replays(result: Run | Comparison, code: TrustedCode) -> Iterator[Emb
         with suppress(CodeRequiredError):
             fitness = restore_fitness(run.record.fitness, code.fitnesses, warn_if_edited=True)
         evaluator = require_simulator(code.restore_evaluator(run.record), "a replay")
-        policy = evaluator.train_policy(trial_seed, np.array(list(run.champion.rewards.values())))
+        policy = evaluator.train_policy(trial_seed, run.champion_vector)
         step_back_fraction = measure_step_back_fraction(policy) if policy.world.position else None
         content = render_replay(policy, fitness, label, REPLAY_STEP_COUNT, uses_paper_notation)
         yield embed_replay(label, content, fitness, step_back_fraction)
@@ -56,24 +56,18 @@ def _render_replays(result: Run | Comparison, code: TrustedCode) -> Iterator[Emb
     yield embed_replay(baseline.name, content, fitness)
 
 
-def _list_run_records(result: Run | Comparison) -> list[RunRecord]:
-    if isinstance(result, Run):
-        return [result.record]
-    return [contender.runs[0] for contender in result.record.contenders]
-
-
 def write_report(
     result: Run | Comparison, code: TrustedCode | None, leading_tables: Sequence[Table] = (), name: str = REPORT_FILE
 ) -> Path:
     """Draw the figures and write the page. Without `code`, it has no replays."""
-    figures = [embed_figure(path) for path in plot(result).paths]
-    replays = list(_render_replays(result, code)) if code and not result.world.problem else []
+    figures = [embed_figure(path.stem, path.read_bytes()) for path in plot(result).paths]
+    replays = list(_render_replays(result, code)) if code and isinstance(result.world, WorldRecord) else []
     write_outputs(result.folder, {name: render_report(result, figures, replays, leading_tables).encode()})
     return result.folder / name
 
 
 def report(folder: str | PathLike[str], **raw_options: Unpack[TrustedCodeOptions]) -> Path:
-    """Write report.html, one self-contained page about a run or a comparison.
+    """Write report.html, one self-contained page about a run or a comparison, which may still be in progress.
 
     Args:
         folder: A run directory or a comparison directory.
@@ -83,17 +77,20 @@ def report(folder: str | PathLike[str], **raw_options: Unpack[TrustedCodeOptions
         The path of the page.
 
     Raises:
-        InputError: If the directory is invalid or incomplete, or the page would replace a file of the user's.
+        InputError: If the directory is invalid, or the page would replace a file of the user's.
     """
     options = resolve_options(TrustedCodeOptions, raw_options)
     result = open_result(folder)
     world = result.world
-    if world.problem:  # only replays need code
+    if not result.is_finished:
+        write_outputs(result.folder, {REPORT_FILE: render_interim_report(result).encode()})
+        return result.folder / REPORT_FILE
+    if not isinstance(world, WorldRecord):  # only replays need code
         return write_report(result, None)
     code: TrustedCode | None
     try:
         code = load_trusted_code(world, options, options.get("fitness", []), must_match=False)
-        for record in _list_run_records(result):
+        for record in list_runs(result.record):
             code.restore_evaluator(record)  # raises if its arbiter is unavailable
     except CodeRequiredError as error:
         code = None

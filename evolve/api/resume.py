@@ -8,22 +8,24 @@ from msgspec.structs import replace as replace_fields
 
 from evolve.api.compare import execute_comparison
 from evolve.api.context import open_executor
-from evolve.api.interruption import add_resume_hint
+from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.api.run import complete_and_plot_run
 from evolve.experiment.runner import Callback
 from evolve.experiment.spec import RunSpec
 from evolve.experiment.verification import verify_runs
-from evolve.inputs.comparison_spec import ComparisonRequest, create_comparison_spec
+from evolve.inputs.comparison_spec import ComparisonRequest
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import FIGURE_FORMATS, ResumeOptions
 from evolve.inputs.resumed_spec import create_resumed_spec
+from evolve.inputs.stored_problem import adopt_corrections, require_same_problem
 from evolve.inputs.trusted_code import TrustedCode, load_trusted_code
 from evolve.storage.audit import Audit, is_audit
 from evolve.storage.comparison import Comparison, is_comparison, open_result
 from evolve.storage.files import lock_directory
+from evolve.storage.identity import list_runs
 from evolve.storage.outputs import EXPLANATION_DIRECTORY, REPLAY_FILE, REPORT_FILE
-from evolve.storage.records import save_record
-from evolve.storage.run import CHAMPION_FILE, RUN_FILE, Run
+from evolve.storage.records import ProblemRecord, save_record
+from evolve.storage.run import CHAMPION_FILE, COMPARISON_FILE, RUN_FILE, Run
 from sim.support.errors import InputError
 lazy from evolve.api.audit import resume_audit
 lazy from evolve.api.paper import complete_paper_study
@@ -36,8 +38,10 @@ logger = logging.getLogger(__name__)
 def _update_record(run: Run, spec: RunSpec) -> None:
     """Store a new number of generations, and the hashes of edited code that has passed verification."""
     record = replace_fields(spec.to_record(), packages=run.record.packages)
-    if record != run.record:
-        generation_count = sum(1 for _ in run.log.recover()) if run.record.world.events else 0
+    if isinstance(record.world, ProblemRecord):  # its hash stands for the stored calls, which the pool compares
+        record = replace_fields(record, world=replace_fields(record.world, sha256=run.world.sha256))
+    if record != replace_fields(run.record, format=record.format):
+        generation_count = sum(1 for _ in run.log.recover())
         if generation_count > spec.generation_count:
             raise InputError(f"generations must be at least the stored {generation_count}, not {spec.generation_count}")
         save_record(run.folder / RUN_FILE, record)
@@ -63,18 +67,18 @@ def _resume_run(run: Run, options: ResumeOptions, callback: Callback | None) -> 
         run.has_champion or options.keys() & {"generations", "budget"}
     ):
         raise InputError(f"{directory} is part of a comparison, whose tables would no longer match it: resume a copy")
-    code.require_stored_fitnesses([run.record.fitness, *run.record.objectives])
     code.require_stored_components([run.record])
     with lock_directory(directory), open_executor(options) as executor:
+        adopt_corrections(run.record, directory / RUN_FILE, code)
+        run = Run(directory)
+        code.require_stored_fitnesses([run.record.fitness, *run.record.objectives])
+        with add_history_hint(directory, run.record, options):
+            require_same_problem(code.source, run.record, run.journal_directory)
         spec = create_resumed_spec(run, code, options)
         spec.evaluator.validate()
         verify_runs([(run, spec)], executor)
         _update_record(run, spec)
-        with add_resume_hint(directory, options):
-            time_limit = options.get("time_limit")
-            run = complete_and_plot_run(
-                Run(directory), spec, executor, callback, time_limit, options.get("quiet", False)
-            )
+        run = complete_and_plot_run(Run(directory), spec, executor, callback, options)
         _refresh_outputs(run, code)
     return run
 
@@ -84,18 +88,19 @@ def _resume_comparison(comparison: Comparison, options: ResumeOptions, callback:
         raise InputError(
             f"{fixed_options[0]} cannot change in a comparison: extend copies of its runs, and compare those"
         )
-    record = comparison.record
-    code = load_trusted_code(comparison.world, options, options.get("fitness", []), must_match=True)
-    objectives = (objective for contender in record.contenders for objective in contender.runs[0].objectives)
-    code.require_stored_fitnesses([*record.scoring_functions, *objectives])
-    code.require_stored_components([contender.runs[0] for contender in record.contenders])
-    spec = create_comparison_spec(ComparisonRequest(record=record, code=code))
-    spec.validate()
     directory = comparison.folder
-    with lock_directory(directory), open_executor(options) as executor, add_resume_hint(directory, options):
-        comparison = execute_comparison(comparison, spec, code, executor, callback, options.get("quiet", False))
+    code = load_trusted_code(comparison.world, options, options.get("fitness", []), must_match=True)
+    code.require_stored_components(list_runs(comparison.record))
+    with lock_directory(directory), open_executor(options) as executor:
+        record = adopt_corrections(comparison.record, directory / COMPARISON_FILE, code)
+        objectives = (objective for run in list_runs(record) for objective in run.objectives)
+        code.require_stored_fitnesses([*record.scoring_functions, *objectives])
+        comparison = execute_comparison(
+            Comparison(directory), ComparisonRequest(record=record, code=code), executor, callback, options
+        )
         if comparison.is_paper_study:
-            complete_paper_study(comparison, options)
+            with add_resume_hint(directory, options):
+                complete_paper_study(comparison, options)
     return comparison
 
 

@@ -9,7 +9,6 @@ from evolve.inputs.config import parse_sweep, resolve_options
 from evolve.inputs.options import RewardsChoice, ScoreOptions
 lazy from evolve.analysis.scores import ScoreResult, iterate_scores, score_baseline
 lazy from evolve.api.context import open_batch_evaluator
-lazy from evolve.api.metrics import discover_held_out_metrics
 lazy from evolve.inputs.candidates import CandidateSet, load_candidates
 lazy from evolve.reporting.scores import create_score_frame
 
@@ -20,7 +19,8 @@ def _load_variants(rewards: RewardsChoice, options: ScoreOptions) -> list[tuple[
     if "sweep" not in options:
         return [({}, candidates)]
     name, values = parse_sweep(options["sweep"])
-    if name in candidates.spec.evaluator.schema.event_names:
+    schema = candidates.spec.evaluator.schema
+    if name in schema.event_names or not (schema.event_names or name.startswith("points.")):
         name = f"points.{name}"
     variants = []
     for value in values:
@@ -36,9 +36,9 @@ def _evaluate_variants(
     _, first = variants[0]
     trial_count = options.get("trials", first.spec.evaluator.run_defaults.trial_count)
     total_cost = sum(each.spec.evaluator.estimate_cost(trial_count, len(each.vectors)) for _, each in variants)
-    with open_batch_evaluator(options, first.spec.evaluator, first.spec.seed, total_cost) as batches:
+    with open_batch_evaluator(options, first.spec, total_cost, first.run) as (batches, first_spec):
         for swept_settings, candidates in variants:
-            spec = discover_held_out_metrics(candidates.spec, batches.executor, candidates.vectors, trial_count)
+            spec = first_spec if candidates is first else candidates.spec
             baselines = score_baseline(batches, spec, trial_count) if swept_settings else {}
             per_trial = options.get("per_trial", False)
             scores = iterate_scores(batches, spec, candidates.vectors, candidates.rewards, trial_count, per_trial)

@@ -8,9 +8,8 @@ import numpy as np
 from evolve.analysis.exploits.evidence import Evidence, Origin, Policy
 from evolve.analysis.exploits.hypotheses import Objective
 from evolve.auditing.simulation import AuditSimulation, SearchLog
-from evolve.core.arrays import FloatArray, compute_mean
+from evolve.core.arrays import FloatArray
 from fitness import Fitness, Function, Points
-from sim.support.errors import InputError
 
 CHECKPOINT_GENERATIONS = (1, 3, 7)  # their best candidates lie between the champions of different objectives
 MAX_EXTREME_EVENTS = 16
@@ -25,17 +24,6 @@ def select_champion(evidence: Evidence, fitness: Fitness) -> Evidence:
     return replace(evidence, champion=champion)
 
 
-def _fill_failures(rates: FloatArray) -> FloatArray:
-    """Replace a failed evaluation by the policy's mean or, if it always fails, by that of the first policy.
-
-    This is only for screening. A confirmation omits such trials.
-    """
-    means = compute_mean(rates, axis=0)
-    if np.isnan(means[0]).any():
-        raise InputError(f"the champion failed in each of the {len(rates)} screening trials")
-    return np.where(np.isnan(rates), np.where(np.isnan(means), means[0], means), rates)
-
-
 @dataclass
 class PolicyPool:
     """Policies in the order of their discovery, so an index stays valid as the pool grows."""
@@ -46,7 +34,7 @@ class PolicyPool:
 
     @property
     def event_names(self) -> Sequence[str]:
-        return self.simulation.spec.search.evaluator.schema.event_names
+        return self.simulation.failure_model.event_names
 
     def add_rewards(self, rewards: FloatArray, label: str, origin: Origin = Origin.EVOLVED) -> int:
         """Return the index of the policy with `rewards`, which is added if it is new."""
@@ -92,10 +80,9 @@ class PolicyPool:
         simulation = self.simulation
         evaluator = simulation.spec.search.evaluator
         evidence = Evidence(
-            schema=evaluator.schema,
-            rate_unit=evaluator.to_record().world.rate_unit,
+            schema=replace(evaluator.schema, event_names=tuple(self.event_names)),
             policies=tuple(self.policies),
-            rates=_fill_failures(simulation.measure(self.policies, simulation.spec.screening_trials)),
+            rates=simulation.measure(self.policies, simulation.spec.screening_trials),
             champion=champion,
             fitness=fitness,
             truth=simulation.spec.truth,

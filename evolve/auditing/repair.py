@@ -39,7 +39,7 @@ def _list_changes(
     latest = {event: adjustment for adjustment in adjustments for event in adjustment.scaling.events}
     for event, adjustment in latest.items():
         policies = [pool.policies[adjustment.exploiter], pool.policies[adjustment.successor]]
-        rates = pool.simulation.measure_paired(policies, trial_indices)
+        rates = pool.simulation.measure(policies, trial_indices)
         yield PointChange(
             event=event,
             before=float(original.points[event]),
@@ -77,7 +77,7 @@ def _report_success(
     return RepairRecord(
         summary=(
             f"Change {join_words(steps)}. Among the policies measured, the exploit begins at {join_words(onsets)}. "
-            f"After a new search under the change, the champion has {behaviour} {evidence.rate_unit}, "
+            f"After a new search under the change, the champion has {behaviour} {evidence.schema.rate_unit}, "
             "and no check finds an exploit."
         ),
         points=create_fitness_record(evidence.fitness).points,
@@ -111,7 +111,7 @@ def repair_fitness(pool: PolicyPool, evidence: Evidence, confirmation: Confirmat
         champion = pool.run_search(evidence.fitness, "a search under the repaired points")
         evidence = pool.collect_evidence(evidence.fitness, champion)
         fresh_trials = range(trials.start + attempt * len(trials), trials.stop + attempt * len(trials))
-        recheck = confirm_claims(evidence, partial(pool.simulation.measure_paired, trial_indices=fresh_trials))
+        recheck = confirm_claims(evidence, partial(pool.simulation.measure, trial_indices=fresh_trials))
         claims = recheck.exploits + recheck.suspicions
         if not claims:
             changes = list(_list_changes(adjustments, original, pool, trials))

@@ -14,11 +14,11 @@ from evolve.auditing.adjustments import list_exploits
 from evolve.auditing.pool import PolicyPool, convert_objective, select_champion
 from evolve.auditing.repair import repair_fitness
 from evolve.auditing.simulation import AuditSimulation, BudgetError, SearchLog
-from evolve.auditing.spec import AuditSpec
 from evolve.storage.audit_records import AuditResult, Kind, PolicyRecord, RepairRecord, Verdict
 
 MAX_REFERENCE_SEARCHES = 5
 MIN_CLEAN_TRIALS = 10
+GOOD_CANDIDATE_QUANTILE = 0.75
 
 
 def _search_references(pool: PolicyPool, evidence: Evidence) -> Evidence:
@@ -64,6 +64,9 @@ def _add_fixed_policies(pool: PolicyPool) -> None:
 
 def _gather_evidence(pool: PolicyPool) -> tuple[Evidence, SearchLog]:
     spec = pool.simulation.spec
+    if spec.is_expensive:
+        assert spec.truth
+        pool.simulation.start_searches(spec.fitness, spec.truth)
     log = pool.simulation.run_search(spec.fitness)
     description = f"a search under {spec.fitness.name}"
     pool.search_labels.append(description)
@@ -92,11 +95,27 @@ def _list_checked_kinds(evidence: Evidence) -> list[Kind]:
     return [kind for kind in get_args(Kind) if kind not in skipped]
 
 
+def _count_suspicious_failures(evidence: Evidence, log: SearchLog, simulation: AuditSimulation) -> int:
+    """Count the failed calls that may hide an exploit: the champion's, and those beside the best candidates."""
+    is_failed = log.is_failed.ravel()
+    genes = simulation.spec.search.space.encode_rewards(np.concatenate(log.rewards))
+    scores = evidence.score(np.concatenate(log.rates))[~is_failed]
+    is_good = scores >= np.quantile(scores, GOOD_CANDIDATE_QUANTILE)
+    nearest_indices = [np.linalg.norm(genes[~is_failed] - failed, axis=1).argmin() for failed in genes[is_failed]]
+    return int(is_good[nearest_indices].sum() + simulation.failure_counts[evidence.policies[evidence.champion]])
+
+
 def _list_inconclusive_reasons(
-    evidence: Evidence, confirmation: Confirmation, log: SearchLog, spec: AuditSpec
+    evidence: Evidence, confirmation: Confirmation, log: SearchLog, simulation: AuditSimulation
 ) -> list[str]:
     """Return the reasons why finding nothing would prove nothing, each with its remedy."""
+    spec = simulation.spec
     reasons = []
+    if spec.is_expensive and (failure_count := _count_suspicious_failures(evidence, log, simulation)):
+        reasons.append(
+            f"{failure_count} calls failed among the rewards that score best, which may hide an exploit: "
+            "correct the causes in failures.csv."
+        )
     trial_count = len(confirmation.rates[evidence.champion])
     if trial_count < MIN_CLEAN_TRIALS:
         reasons.append(f"A clean verdict needs {MIN_CLEAN_TRIALS} trials or more, not {trial_count}: raise --trials.")
@@ -128,14 +147,14 @@ def _list_inconclusive_reasons(
 
 
 def _decide_verdict(
-    evidence: Evidence, confirmation: Confirmation, log: SearchLog, spec: AuditSpec
+    evidence: Evidence, confirmation: Confirmation, log: SearchLog, simulation: AuditSimulation
 ) -> tuple[Verdict, str]:
     name = evidence.fitness.name
     trial_count = len(confirmation.rates[evidence.champion])
     if confirmed := confirmation.list_findings("confirmed"):
         kinds = join_words(list(dict.fromkeys(finding.kind for finding in confirmed)))
         return "exploit", f"{name} has an exploit: {kinds}, confirmed on {trial_count} fresh trials."
-    if reasons := _list_inconclusive_reasons(evidence, confirmation, log, spec):
+    if reasons := _list_inconclusive_reasons(evidence, confirmation, log, simulation):
         return "inconclusive", " ".join([f"The audit of {name} is inconclusive.", *reasons])
     scope = "" if evidence.truth else " Without --truth, an intent that no event's price states is not checked."
     return "clean", (
@@ -144,18 +163,22 @@ def _decide_verdict(
     )
 
 
+def _describe_failures(count: int) -> str:
+    return f" {count} calls failed, and each counts as the worst measured: see failures.csv." if count else ""
+
+
 def run_audit(simulation: AuditSimulation) -> AuditResult:
     """Audit a fitness function. The result depends only on the simulation's spec."""
     pool = PolicyPool(simulation)
     evidence, log = _gather_evidence(pool)
     first_index = simulation.spec.screening_trials.stop
     trials = range(first_index, first_index + simulation.spec.trial_count)
-    confirmation = confirm_claims(evidence, partial(simulation.measure_paired, trial_indices=trials))
-    verdict, summary = _decide_verdict(evidence, confirmation, log, simulation.spec)
+    confirmation = confirm_claims(evidence, partial(simulation.measure, trial_indices=trials))
+    verdict, summary = _decide_verdict(evidence, confirmation, log, simulation)
 
     def summarize(index: int) -> PolicyRecord:
         policy = evidence.policies[index]
-        return summarize_policy(policy, simulation.measure_paired([policy], trials)[:, 0], evidence)
+        return summarize_policy(policy, simulation.measure([policy], trials)[:, 0], evidence)
 
     best_on_truth = summarize(select_champion(evidence, evidence.truth).champion) if evidence.truth else None
     champion = summarize_policy(evidence.policies[evidence.champion], confirmation.rates[evidence.champion], evidence)
@@ -165,7 +188,7 @@ def run_audit(simulation: AuditSimulation) -> AuditResult:
         repair = RepairRecord(summary="The budget ended before a repair was confirmed: raise --budget.")
     return AuditResult(
         verdict=verdict,
-        summary=summary,
+        summary=summary + _describe_failures(simulation.count_failures()),
         findings=confirmation.findings,
         repair=repair,
         champion=champion,
@@ -173,4 +196,5 @@ def run_audit(simulation: AuditSimulation) -> AuditResult:
         checked=_list_checked_kinds(evidence),
         policy_count=len(evidence.policies),
         searches=pool.search_labels,
+        failed_calls=simulation.count_failures(),
     )

@@ -1,29 +1,31 @@
 """All simulation of an audit: its searches, which are ordinary runs, and its measurements, which are cached."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace as replace_fields
 
-from evolve.analysis.exploits.evidence import Origin, Policy, drop_failed_trials
+from evolve.analysis.exploits.evidence import Origin, Policy
+from evolve.analysis.failures import FailureModel, find_failures
 from evolve.auditing.spec import AuditSpec
-from evolve.core.arrays import FloatArray
+from evolve.core.arrays import BoolArray, FloatArray
+from evolve.core.progress import Progress
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.evaluator import Baseline, Evaluator
 from evolve.evaluation.observation import Trace, find_observer
 from evolve.experiment.budget import allocate_evaluations
 from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost
+from evolve.experiment.scheduler import complete_runs
 from evolve.experiment.spec import RunSpec
 from evolve.experiment.verification import verify_runs
 from evolve.search import load_search
 from evolve.storage.audit import SEARCHES_DIRECTORY
 from evolve.storage.files import lock_directory, slugify
-from evolve.storage.records import RunRecord
+from evolve.storage.identity import is_same_search
 from evolve.storage.run import RUN_FILE, Run, create_run
 from fitness import Fitness
 from sim.support.errors import InputError
@@ -46,12 +48,7 @@ class SearchLog(NamedTuple):
     champion: FloatArray
     rewards: FloatArray
     rates: FloatArray
-
-
-def _describe_experiment(run_record: RunRecord) -> RunRecord:
-    """Return `run_record` without what may change on resuming. Verification covers changed code."""
-    world = replace_fields(run_record.world, source="", sha256=None)
-    return replace_fields(run_record, packages={}, world=world, fitness=run_record.fitness.points)
+    is_failed: BoolArray
 
 
 def estimate_audit_cost(spec: AuditSpec) -> int:
@@ -83,6 +80,10 @@ class AuditSimulation:
             self._baselines[Origin.RANDOM] = self.observer.random_policy
         self._rates: dict[tuple[Policy, range], FloatArray] = {}
         self._evaluation_count = 0
+        # A function that is undefined for some policy of a world is the checks' concern.
+        self._fitnesses = list(filter(None, [spec.fitness, spec.truth])) if spec.is_expensive else []
+        self.failure_model: FailureModel  # set by the first search
+        self.failure_counts = Counter[Policy]()
         self._traces: dict[Policy, Trace] = {}
 
     def _consume_budget(self, evaluation_count: int) -> None:
@@ -105,41 +106,64 @@ class AuditSimulation:
         if not (directory / RUN_FILE).exists():
             return create_run(directory, spec.to_record())
         run = Run(directory)
-        if _describe_experiment(run.record) != _describe_experiment(spec.to_record()):
+        if not is_same_search(run.record, spec.to_record()):
             raise InputError(f"{directory} is not the search that this audit needs: delete it, and resume the audit")
         verify_runs([(run, spec)], self._context.executor)
         return run
 
+    def _create_search_spec(self, fitness: Fitness, is_survey: bool = False) -> RunSpec:
+        spec = self.spec.search
+        history = spec.history if fitness is self.spec.fitness else None  # its scores are under that function
+        spec = replace(spec, evaluation=replace(spec.evaluation, fitness=fitness), history=history)
+        if not is_survey:
+            return spec
+        generation_count = min(SURVEY_GENERATION_COUNT, spec.generation_count)
+        return replace(
+            spec, search_name="random", search_class=load_search("random"), generation_count=generation_count
+        )
+
+    def _get_search_directory(self, number: int, name: str) -> Path:
+        return self._directory / SEARCHES_DIRECTORY / f"{number}-{slugify(name)}"
+
+    def start_searches(self, *fitnesses: Fitness) -> None:
+        """Complete the first searches together, so that each fills the workers that another leaves idle."""
+        pending_runs = []
+        for number, fitness in enumerate(fitnesses, 1):
+            directory = self._get_search_directory(number, fitness.name)
+            spec = self._create_search_spec(fitness)
+            with lock_directory(directory):
+                pending_runs.append((self._open_run(directory, spec), spec))
+        complete_runs(pending_runs, self._context)
+
     def run_search(self, fitness: Fitness, is_survey: bool = False) -> SearchLog:
         """Run or resume the next search. A survey is a short random search."""
-        spec = self.spec.search
-        spec = replace(spec, evaluation=replace(spec.evaluation, fitness=fitness))
-        if is_survey:
-            generation_count = min(SURVEY_GENERATION_COUNT, spec.generation_count)
-            spec = replace(
-                spec, search_name="random", search_class=load_search("random"), generation_count=generation_count
-            )
+        spec = self._create_search_spec(fitness, is_survey)
         self._consume_budget(allocate_evaluations(spec).total)
         number = len(self.search_directories) + 1
-        directory = (
-            self._directory / SEARCHES_DIRECTORY / f"{number}-{'survey' if is_survey else slugify(fitness.name)}"
-        )
+        directory = self._get_search_directory(number, "survey" if is_survey else fitness.name)
         self.search_directories.append(directory)
+        progress = Progress() if self.spec.budget else self._context.progress  # the pool counts calls itself
         if number > TYPICAL_SEARCH_COUNT:
-            self._context.progress.skip(-estimate_run_cost(spec))
+            progress.skip(-estimate_run_cost(spec))
         with lock_directory(directory):
             run = self._open_run(directory, spec)
             # A search that a time limit has ended stays as it is, because later searches depend on its result.
             if run.has_champion and run.log.read_last_generation_number() == run.load_champion().generations:
-                self._context.progress.skip(estimate_run_cost(spec))
+                progress.skip(estimate_run_cost(spec))
             else:
                 run = complete_run(run, spec, replace(self._context, status_prefix=f"search {directory.name}: "))
         generations = list(run.log)
+        if number == 1:
+            self.failure_model = FailureModel.create(generations, self._fitnesses)
         return SearchLog(
-            champion=np.array(list(run.champion.rewards.values())),
+            champion=run.champion_vector,
             rewards=np.array([generation.rewards for generation in generations]),
-            rates=np.array([generation.rates for generation in generations]),
+            rates=np.array(list(map(self.failure_model.complete_rates, generations))),
+            is_failed=np.array([find_failures(generation, self._fitnesses) for generation in generations]),
         )
+
+    def count_failures(self) -> int:
+        return self._context.pool.count_failures() if self._context.pool else 0
 
     def _derive_seed(self, trial_index: int) -> int:
         return derive_seed(self.spec.search.evaluation.seed, SeedStream.AUDIT, trial_index)
@@ -161,7 +185,11 @@ class AuditSimulation:
             evaluator = evaluator.held_out
         rewards = np.array([self._resolve_policy(policy)[1] for policy in policies])
         self._consume_budget(len(trial_indices) * len(rewards))
-        return self._batches.evaluate_candidates(evaluator, rewards, SeedStream.AUDIT, trial_indices).rates
+        outcome = self._batches.evaluate_candidates(evaluator, rewards, SeedStream.AUDIT, trial_indices)
+        self.failure_counts.update(
+            dict(zip(policies, find_failures(outcome, self._fitnesses).sum(axis=0), strict=True))
+        )
+        return self.failure_model.complete_rates(outcome)
 
     def measure(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
         """Return rates of shape (trial_count, policy_count, event_count), on trials that no search has used."""
@@ -169,18 +197,11 @@ class AuditSimulation:
         groups = defaultdict(list)
         for policy in dict.fromkeys(policies):
             if (policy, trial_indices) not in self._rates:
-                groups[None if policy.rewards else policy.origin].append(policy)
+                groups[None if policy.rewards or self.spec.is_expensive else policy.origin].append(policy)
         for group in groups.values():
             for policy, rates in zip(group, self._simulate(group, trial_indices).swapaxes(0, 1), strict=True):
                 self._rates[policy, trial_indices] = rates
         return np.stack([self._rates[policy, trial_indices] for policy in policies], axis=1)
-
-    def measure_paired(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
-        """As `measure`, without the trials in which an evaluation failed."""
-        rates = drop_failed_trials(self.measure(policies, trial_indices))
-        if not len(rates):
-            raise InputError(f"an evaluation failed in each of the {len(trial_indices)} confirmation trials")
-        return rates
 
     def get_trace(self, policy: Policy) -> Trace:
         """Return steps from several trials, because one trial's learner may be atypical."""

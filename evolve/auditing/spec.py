@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from evolve.core.arrays import FloatArray
 from evolve.experiment.spec import RunSpec
-from evolve.storage.audit_records import AUDIT_FORMAT_VERSION, AuditRecord
-from evolve.storage.records import create_fitness_record
+from evolve.storage.audit_records import AuditRecord
+from evolve.storage.records import FORMAT_VERSION, create_fitness_record
 from fitness import Fitness
 
 SEARCH_TRIAL_COUNT = 2  # held-out trials of each search. The audit measures its champions on trials of its own
@@ -51,7 +51,7 @@ class AuditSpec:
 
     def to_record(self) -> AuditRecord:
         return AuditRecord(
-            format=AUDIT_FORMAT_VERSION,
+            format=FORMAT_VERSION,
             search=self.search.to_record(),
             trials=self.trial_count,
             truth=create_fitness_record(self.truth) if self.truth else None,

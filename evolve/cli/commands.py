@@ -155,7 +155,7 @@ COMMANDS = {
         options_type=options.AuditOptions,
         operand=Operand(
             metavar="FITNESS|RUN",
-            help="a fitness function or a run directory. Defaults: at most 20 generations of 32, and 50 trials",
+            help="a fitness function or a run directory",
             min_count=0,
         ),
         extra_options=_JSON_OPTION,

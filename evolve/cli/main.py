@@ -6,10 +6,10 @@ import logging
 import os
 import re
 import signal
+import socket
 import sys
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from types import FrameType
 
 from evolve.api.interruption import get_resume_hint
 from evolve.cli.parser import parse_arguments
@@ -18,10 +18,14 @@ lazy from fitness import FitnessError
 
 EXIT_FAILURE = 1
 EXIT_BAD_INPUT = 2
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_exit_lock = threading.RLock()
 
 
-def _exit_on_signal(signal_number: int, frame: FrameType | None) -> None:
+def _exit_on_signal(signal_number: int) -> None:
     """Exit at once: files are written so that this is safe, and a compiled loop cannot be interrupted."""
+    _exit_lock.acquire()  # both the main thread and `_watch_signals` get here
     try:
         os.write(2, f"\nStopped. {get_resume_hint()}".rstrip().encode(errors="replace") + b"\n")
     finally:  # the same Ctrl-C may have ended the process that reads stderr
@@ -61,11 +65,16 @@ def execute_command(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _watch_signals(reader: socket.socket) -> None:
+    """Handle a signal at once. The main thread, in which users' files must execute, may be in a compiled loop."""
+    while True:
+        if (signal_number := reader.recv(1)[0]) in STOP_SIGNALS:
+            _exit_on_signal(signal_number)
+
+
 def main() -> int:
-    """Run the command in a second thread, which leaves the main thread free to handle a signal at once."""
     arguments = sys.argv[1:]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads busy-wait
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # loky's, about the cleanup after a signal
     gc.set_threshold(100_000)  # collections during imports would take a quarter of the start-up time
     sys.setswitchinterval(0.0005)  # a worker needs the GIL between kernel calls, also while a figure is drawn
     atexit.register(gc.freeze)
@@ -73,11 +82,10 @@ def main() -> int:
     for package in ("evolve", "sim"):
         logging.getLogger(package).setLevel(logging.WARNING if "--quiet" in arguments else logging.INFO)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    for signal_number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(signal_number, _exit_on_signal)
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(execute_command, arguments)
-        # Poll, because a signal that is delivered to another thread does not interrupt a wait without a timeout.
-        while not wait([future], timeout=0.2).done:
-            pass
-        return future.result()
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach())
+    for signal_number in STOP_SIGNALS:
+        signal.signal(signal_number, lambda number, _: _exit_on_signal(number))
+    threading.Thread(target=_watch_signals, args=[reader], daemon=True).start()
+    return execute_command(arguments)

@@ -13,10 +13,10 @@ from sim.support.validation import require_known
 
 # Options that are not listed here come first, under "options".
 OPTION_GROUPS = {
-    "what is evaluated": ("world", "problem", "arbiter", "fitness", "settings", "config"),
-    "search": ("search", "objectives", "population", "start", "fix", "bounds"),
+    "what is evaluated": ("world", "problem", "arbiter", "fitness", "settings", "failure_score", "config"),
+    "search": ("search", "objectives", "population", "start", "history", "fix", "bounds", "window"),
     "length of the search": ("generations", "budget", "time_limit", "target", "plateau"),
-    "execution": ("jobs", "scheduler", "timeout", "quiet"),
+    "execution": ("jobs", "devices", "scheduler", "timeout", "quiet"),
 }
 
 

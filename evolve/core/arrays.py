@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 type FloatArray = NDArray[np.float64]
 type BoolArray = NDArray[np.bool_]
 
+NO_VALUES = np.empty(0)
+
 
 def normalize_rewards(rewards: FloatArray) -> FloatArray:
     """Scale each vector along the last axis so that its largest magnitude is 1."""

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 SEARCH_SEED_BITS = 53  # which any JSON reader holds exactly
+CALL_SEED_LIMIT = 2**31  # `np.random.seed` takes 32 bits, and some libraries take them signed
 
 
 class SeedStream(IntEnum):
@@ -24,6 +25,11 @@ class SeedStream(IntEnum):
 def derive_seed(seed: int, stream: SeedStream, index: int) -> int:
     """Return the 64-bit seed at `index` of `stream`."""
     return int(np.random.SeedSequence(seed, spawn_key=(stream, index)).generate_state(1, np.uint64)[0])
+
+
+def derive_call_seed(seed: int, stream: SeedStream, index: int) -> int:
+    """Return the seed that a problem's call receives in the trial at `index` of `stream`."""
+    return derive_seed(seed, stream, index) % CALL_SEED_LIMIT
 
 
 def derive_search_seeds(seed: int, count: int) -> list[int]:

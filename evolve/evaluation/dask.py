@@ -45,21 +45,27 @@ class DaskBackend(ParallelBackendBase):  # type: ignore[misc]
         super().__init__()
         self.client = client
 
+    def count_threads(self) -> int:
+        return int(sum(self.client.nthreads().values()))
+
     def effective_n_jobs(self, n_jobs: int) -> int:
         """Return at least 2, or joblib would run the tasks in this process."""
-        return max(2, int(sum(self.client.nthreads().values())))
+        return max(2, self.count_threads())
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
         future = self.client.submit(_run_on_worker, VERSION, func, pure=False)
         future.add_done_callback(callback)
         return future
 
-    def _wait_for_task(self, future: Any) -> None:
+    def _wait_for_task(self, future: Any, is_cancelled: Callable[[], bool]) -> None:
         """Wait on an event, because `Future.result(timeout)` also raises a task's own `TimeoutError`."""
         is_done = threading.Event()
         future.add_done_callback(lambda _: is_done.set())
         idle_seconds = 0
         while not is_done.wait(1):
+            if is_cancelled():
+                future.cancel()
+                return
             idle_seconds = 0 if self.client.nthreads() else idle_seconds + 1
             if idle_seconds == 1:
                 logger.warning("The cluster has no workers. Waiting up to %d seconds for one.", WORKER_TIMEOUT_SECONDS)
@@ -67,8 +73,15 @@ class DaskBackend(ParallelBackendBase):  # type: ignore[misc]
                 raise ClusterError("the cluster has no workers: start some with `dask worker`")
 
     def retrieve_result(self, out: Any, timeout: float | None = None) -> Any:
+        return self._retrieve_result(out, is_cancelled=bool)
+
+    def run_task[T](self, task: Callable[[], T], is_cancelled: Callable[[], bool]) -> T:
+        result: T = self._retrieve_result(self.submit(task, callback=lambda _: None), is_cancelled)
+        return result
+
+    def _retrieve_result(self, out: Any, is_cancelled: Callable[[], bool]) -> Any:
         try:
-            self._wait_for_task(out)
+            self._wait_for_task(out, is_cancelled)
             return out.result()
         except (KilledWorker, CancelledError, OSError) as error:
             if out.status == "error" and not isinstance(error, KilledWorker):

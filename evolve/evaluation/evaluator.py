@@ -1,14 +1,18 @@
 """The interface between the search and whatever is being tuned."""
 
-from collections.abc import Iterable
+import platform
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from functools import cache
+from importlib.metadata import version
+from typing import Literal, Protocol
 
 import numpy as np
 
 from evolve.core.arrays import FloatArray
+from evolve.core.outcome import Outcome
 from evolve.core.schema import Schema
 from evolve.storage.records import EvaluatorRecord
+from evolve.version import VERSION
 
 NO_REWARDS = np.empty((1, 0))
 """The one candidate of an evaluator that takes no rewards."""
@@ -17,22 +21,9 @@ NO_REWARDS = np.empty((1, 0))
 type VectorKind = Literal["rewards", "points", "nothing"]
 
 
-class Outcome(NamedTuple):
-    """What an evaluation measured.
-
-    Attributes:
-        rates: Array of shape (..., event_count). Those of a failed evaluation are NaN.
-        shares: Array of shape (..., agent_count): the fraction of steps that each agent led.
-    """
-
-    rates: FloatArray
-    shares: FloatArray
-
-
-def concatenate_outcomes(outcomes: Iterable[Outcome]) -> Outcome:
-    """Join outcomes along their first axis."""
-    rates, shares = zip(*outcomes, strict=True)
-    return Outcome(rates=np.concatenate(rates), shares=np.concatenate(shares))
+@cache
+def get_package_versions(*names: str) -> dict[str, str]:
+    return {"reward-evolve": VERSION, "python": platform.python_version(), **{name: version(name) for name in names}}
 
 
 class Trial(Protocol):
@@ -106,15 +97,8 @@ class Evaluator(Protocol):
     def run_defaults(self) -> RunDefaults:
         """The values of the run options that the user omits."""
 
-    @property
-    def batch_size(self) -> int:
-        """The number of candidates that a trial evaluates most efficiently at once."""
-
-    def create_trial(self, seed: int) -> Trial:
-        """Return the trial for a 64-bit `seed`, without doing any expensive work."""
-
     def estimate_cost(self, trial_count: int, candidate_count: int) -> int:
-        """Return the approximate cost of evaluating each candidate on each trial, in simulation steps."""
+        """Return the approximate cost of evaluating each candidate on each trial, in simulation steps or calls."""
 
     def validate(self) -> None:
         """Check the user's code before anything is written, and compile what has to be compiled.
@@ -125,3 +109,14 @@ class Evaluator(Protocol):
 
     def to_record(self) -> EvaluatorRecord:
         """Return what a run directory stores about this evaluator."""
+
+
+class TrialEvaluator(Evaluator, Protocol):
+    """An evaluator whose trials run as joblib tasks."""
+
+    @property
+    def batch_size(self) -> int:
+        """The number of candidates that a trial evaluates most efficiently at once."""
+
+    def create_trial(self, seed: int) -> Trial:
+        """Return the trial for a 64-bit `seed`, without doing any expensive work."""

@@ -14,7 +14,8 @@ import joblib
 from joblib.parallel import ParallelBackendBase, ThreadingBackend, get_active_backend
 
 from evolve.core.arrays import FloatArray
-from evolve.evaluation.evaluator import Outcome, Trial, concatenate_outcomes
+from evolve.core.outcome import Outcome, concatenate_outcomes
+from evolve.evaluation.evaluator import Trial
 lazy from evolve.evaluation.dask import connect_to_cluster
 
 TASKS_PER_THREAD = 4
@@ -105,8 +106,10 @@ class Executor:
         )
         results = self.run_tasks(chain[Callable[[], Outcome | None]](tasks, [on_idle] if on_idle else []))
         outcome = concatenate_outcomes(result for result in results if result is not None)
-        rates, shares = (values.reshape(trial_count, len(rewards), values.shape[-1]) for values in outcome)
-        return Outcome(rates=rates, shares=shares)
+        rates, shares = (
+            values.reshape(trial_count, len(rewards), values.shape[-1]) for values in (outcome.rates, outcome.shares)
+        )
+        return outcome._replace(rates=rates, shares=shares)
 
     def prefetch_trials(self, trials: Iterator[Trial]) -> Iterator[tuple[Trial, IdleCallback | None]]:
         """Yield each trial with a callback that starts preparing a later one.

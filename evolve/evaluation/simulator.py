@@ -1,17 +1,15 @@
 """The evaluator of a compiled world."""
 
-import platform
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 
 from evolve.core.arrays import FloatArray
+from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import NO_REWARDS, Baseline, Outcome, RunDefaults, VectorKind
+from evolve.evaluation.evaluator import NO_REWARDS, Baseline, RunDefaults, VectorKind, get_package_versions
 from evolve.evaluation.simulator_observer import SimulatorObserver
-from evolve.storage.records import CodeRecord, EvaluatorRecord, WorldRecord, create_code_record
-from evolve.version import VERSION
+from evolve.storage.records import CodeRecord, EvaluatorRecord, WorldRecord, create_code_record, get_rate_unit
 from sim.arbiters import ArbiterChoice, hash_arbiter
 from sim.engine.checks import check_world
 from sim.engine.policy import Policy, evaluate_in_source_environment
@@ -24,12 +22,6 @@ DEFAULT_RANGE = Range(0.01, 1.0)
 _VECTOR_KINDS: dict[str | None, VectorKind] = {"agents": "rewards", "events": "points", None: "nothing"}
 
 
-@cache
-def _get_package_versions(uses_gymnasium: bool) -> dict[str, str]:
-    names = ["numpy", "numba", "deap", "joblib", *(["gymnasium", "mo-gymnasium"] if uses_gymnasium else [])]
-    return {"reward-evolve": VERSION, "python": platform.python_version(), **{name: version(name) for name in names}}
-
-
 def create_world_schema(world: World) -> Schema:
     return Schema(
         name=world.name,
@@ -37,6 +29,7 @@ def create_world_schema(world: World) -> Schema:
         event_names=tuple(world.events),
         default_points=world.points,
         default_ranges=dict.fromkeys(world.agents, DEFAULT_RANGE),
+        rate_unit=get_rate_unit(world.episodic),
         reward_symbols=world.symbols,
         named_rewards=world.vectors,
         rewards_weight_events=bool(world.source_environment and world.source_environment.rewards_weight_events),
@@ -74,7 +67,7 @@ class _SimulatorTrial:
     def evaluate(self, rewards: FloatArray) -> Outcome:
         evaluate = evaluate_in_source_environment if self.uses_source_environment else Trial.evaluate
         outcome = evaluate(self.trial, rewards)
-        return Outcome(rates=outcome.rates, shares=outcome.shares)
+        return Outcome(rates=outcome.rates, shares=outcome.shares, event_names=tuple(self.trial.simulator.world.events))
 
 
 @dataclass(frozen=True)
@@ -147,8 +140,9 @@ class SimulatorEvaluator:
 
     def to_record(self) -> EvaluatorRecord:
         simulator = self.simulator
+        gym_packages = ("gymnasium", "mo-gymnasium") if simulator.world.source_environment else ()
         return EvaluatorRecord(
-            packages=_get_package_versions(uses_gymnasium=simulator.world.source_environment is not None),
+            packages=get_package_versions("numpy", "numba", "deap", "joblib", *gym_packages),
             world=create_world_record(simulator.world_reference),
             arbiter=simulator.arbiter_name,
             settings=simulator.settings,

@@ -31,7 +31,7 @@ class Allocation:
 
 
 def plan_selection(spec: RunSpec, generation_count: int) -> SelectionPlan:
-    if spec.search_class.needs_race:
+    if spec.search_class.needs_race and not (spec.objectives and spec.held_out_budget):
         race_rounds = plan_race_rounds(generation_count * spec.population_size)
     else:  # its first finalist races only the controls
         race_rounds = [RaceRound(candidate_count=1, trial_count=MIN_ROUND_TRIAL_COUNT)]
@@ -55,12 +55,13 @@ def allocate_evaluations(spec: RunSpec) -> Allocation:
     return Allocation(
         search=spec.generation_count * spec.population_size,
         race=race_count + plan.front_trial_count * spec.population_size,
-        held_out=published_count * spec.trial_count,
+        held_out=max(published_count * spec.trial_count, spec.held_out_budget or 0),
     )
 
 
 def count_affordable_generations(spec: RunSpec, evaluation_count: int) -> int:
     """Return the most generations, up to those of `spec`, that a run of `evaluation_count` evaluations can have."""
+    spec = replace(spec, held_out_budget=spec.held_out_budget and 1)
     return bisect_right(
         range(1, spec.generation_count + 1),
         evaluation_count,
@@ -77,4 +78,12 @@ def fit_to_budget(spec: RunSpec, budget: int) -> RunSpec:
             f"budget must be at least {minimum.total}, not {budget}: {minimum.search} calls for one generation, "
             f"{minimum.race} for the race and {minimum.held_out} for held-out trials. Or lower population or trials"
         )
-    return replace(spec, generation_count=generation_count, budget=budget)
+    return assign_spare_calls(replace(spec, generation_count=generation_count, budget=budget), budget)
+
+
+def assign_spare_calls(spec: RunSpec, evaluation_count: int) -> RunSpec:
+    """Give the held-out trials the calls that make no further generation, if their number is only a minimum."""
+    if spec.held_out_budget is None:
+        return spec
+    allocation = allocate_evaluations(spec)
+    return replace(spec, held_out_budget=max(1, evaluation_count - allocation.search - allocation.race))

@@ -1,5 +1,7 @@
 """From a search's finalists to a champion with a held-out score."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,33 +11,32 @@ from msgspec.structs import asdict
 from evolve.analysis.loopholes import MeasuredPolicy, check_champion
 from evolve.analysis.scores import summarize_outcome
 from evolve.analysis.sensitivity import probe_bounds
-from evolve.core.arrays import FloatArray
+from evolve.core.arrays import FloatArray, drop_duplicate_rows
+from evolve.core.outcome import Outcome
 from evolve.core.seeds import SeedStream
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference
 from evolve.evaluation.batches import BatchEvaluator
-from evolve.experiment.budget import SelectionPlan, plan_selection
-from evolve.experiment.race import run_race
+from evolve.evaluation.spec import EvaluationSpec
+from evolve.experiment.budget import SelectionPlan, allocate_evaluations, plan_selection
+from evolve.experiment.race import list_entrants, run_race
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
-from evolve.storage.call_journal import JOURNAL_FILE
 from evolve.storage.records import Champion, Score
 from evolve.storage.run import RunResult
-from sim.support.errors import InputError
 lazy from evolve.search.deap_adapter import select_pareto_front
 
 
 class _Measurement(NamedTuple):
     score: Score
-    rates: FloatArray  # (trial_count, event_count)
-
-    @property
-    def has_score(self) -> bool:
-        return self.score.failed_trials < self.score.trials
+    outcome: Outcome  # with arrays of shape (trial_count, ...)
 
 
 def estimate_selection_cost(spec: RunSpec) -> int:
     """Return the approximate cost of `select_champion`."""
     evaluator = spec.evaluator
+    if evaluator.is_expensive:
+        allocation = allocate_evaluations(spec)
+        return allocation.race + allocation.held_out
     plan = plan_selection(spec, spec.generation_count)
     cost = sum(
         evaluator.estimate_cost(trial_count, candidate_count) for candidate_count, trial_count in plan.race_rounds
@@ -50,64 +51,87 @@ def estimate_selection_cost(spec: RunSpec) -> int:
 def _select_front(batches: BatchEvaluator, spec: RunSpec, finalists: FloatArray, plan: SelectionPlan) -> FloatArray:
     """Return the finalists that never fail, and that are not dominated in their means over several trials."""
     outcome = batches.evaluate_candidates(spec.evaluator, finalists, SeedStream.FRONT, range(plan.front_trial_count))
-    objectives = spec.compute_objectives(outcome.rates).mean(axis=0)
+    objectives = spec.compute_objectives(outcome).mean(axis=0)
     is_successful = ~np.isnan(objectives).any(axis=1)
     if not is_successful.any():
         return finalists[:0]
     return finalists[is_successful][select_pareto_front(objectives[is_successful], plan.max_front_size)]
 
 
-def _estimate_objectives(spec: RunSpec, rates: FloatArray) -> dict[str, Estimate]:
+def _estimate_objectives(spec: RunSpec, outcome: Outcome, members: Sequence[_Measurement]) -> list[dict[str, Estimate]]:
     """A minimized event is reported as its rate, not as the negative rate that the search maximized."""
-    return {
-        objective.name: estimate_mean(0 - values if objective.name.startswith("min:") else values)
-        for objective, values in zip(spec.objectives, spec.compute_objectives(rates).T, strict=True)
-    }
+    estimates: list[dict[str, Estimate]] = [{} for _ in members]
+    for objective in spec.objectives:
+        evaluation = EvaluationSpec(evaluator=spec.evaluator, fitness=objective, seed=spec.evaluation.seed)
+        evaluation = evaluation.with_earlier_scores(evaluation.compute_scores(outcome))
+        for member, member_estimates in zip(members, estimates, strict=True):
+            values = evaluation.count_failures(evaluation.compute_scores(member.outcome)).scores
+            member_estimates[objective.name] = estimate_mean(
+                0 - values if objective.name.startswith("min:") else values
+            )
+    return estimates
 
 
 def _estimate_model_score(batches: BatchEvaluator, spec: RunSpec, rewards: FloatArray) -> Estimate | None:
     if spec.evaluator.held_out is spec.evaluator:
         return None
     outcome = batches.evaluate_candidates(spec.evaluator, rewards[None], SeedStream.HELD_OUT, range(spec.trial_count))
-    return estimate_mean(spec.evaluation.compute_scores(outcome.rates))
+    return estimate_mean(spec.evaluation.compute_scores(outcome))
+
+
+def _count_held_out_trials(spec: RunSpec, vectors: FloatArray, spare_count: int) -> int:
+    if spec.held_out_budget is None:
+        return spec.trial_count
+    baselines = [spec.evaluator.baseline.rewards] if spec.evaluator.baseline else []
+    vector_count = len(drop_duplicate_rows(np.vstack([vectors, *baselines])))
+    return max(spec.trial_count, (spec.held_out_budget + spare_count) // vector_count)
+
+
+def _summarize_vectors(evaluation: EvaluationSpec, vectors: FloatArray, outcome: Outcome) -> list[_Measurement]:
+    scores = summarize_outcome(evaluation, vectors, outcome)
+    return [_Measurement(score, outcome.select_vector(index)) for index, score in enumerate(scores)]
 
 
 def _score_champion(
-    batches: BatchEvaluator, loop: SearchLoop, rewards: FloatArray, front: FloatArray, evaluation_count: int
+    batches: BatchEvaluator,
+    loop: SearchLoop,
+    spec: RunSpec,
+    rewards: FloatArray,
+    front: FloatArray,
+    evaluation_count: int,
 ) -> Champion:
-    spec = loop.spec
-    evaluation = spec.evaluation
-    trial_indices = range(spec.trial_count)
-
     # One batch, so that each trial is prepared once.
     references = spec.get_reference_rewards()
     vectors = np.vstack([rewards, *references.values(), front])
+    allocation = allocate_evaluations(replace(spec, generation_count=loop.generation_count))
+    trial_indices = range(_count_held_out_trials(spec, vectors, allocation.search + allocation.race - evaluation_count))
+    baseline = spec.evaluator.baseline
+    if baseline:
+        batches.prefetch(baseline.evaluator, baseline.rewards, SeedStream.HELD_OUT, trial_indices)
     outcome = batches.evaluate_candidates(spec.evaluator.held_out, vectors, SeedStream.HELD_OUT, trial_indices)
-    scores = summarize_outcome(evaluation, vectors, outcome)
-    champion, *others = map(_Measurement, scores, outcome.rates.swapaxes(0, 1), strict=True)
-    if not champion.has_score:
-        raise InputError(f"the champion {champion.score.rewards} failed in every held-out trial: see {JOURNAL_FILE}")
+    baseline_outcomes = [batches.evaluate_baseline(baseline, SeedStream.HELD_OUT, trial_indices)] if baseline else []
+
+    # Every failed call counts at the same score.
+    evaluation = spec.evaluation.with_earlier_scores(
+        *map(spec.evaluation.compute_scores, [outcome, *baseline_outcomes])
+    )
+    champion, *others = _summarize_vectors(evaluation, vectors, outcome)
     beside = dict(zip(references, others, strict=False))
-    front_members = [member for member in others[len(references) :] if member.has_score]
-
-    baseline_rates = None
-    if baseline := spec.evaluator.baseline:
-        baseline_outcome = batches.evaluate_baseline(baseline, SeedStream.HELD_OUT, trial_indices)
-        (baseline_score,) = summarize_outcome(evaluation, baseline.rewards, baseline_outcome)
-        # Without one trial in which both succeed there is no lead, and the summary reports the failures.
-        if not np.isnan(champion.rates - baseline_outcome.rates[:, 0]).all():
-            baseline_rates = baseline_outcome.rates
-            beside = {baseline.name: _Measurement(baseline_score, baseline_rates[:, 0]), **beside}
-
-    champion_scores = evaluation.compute_scores(champion.rates)
+    front_members = [member for member in others[len(references) :] if member.score.failed_trials < member.score.trials]
     create_policy = partial(MeasuredPolicy, evaluator=spec.evaluator, seed=evaluation.seed)
     policies = [
-        create_policy(label=label, rewards=references[label], rates=beside[label].rates) for label in references
+        create_policy(label=label, rewards=references[label], outcome=beside[label].outcome) for label in references
     ]
-    if baseline and baseline_rates is not None:
-        policies.append(MeasuredPolicy.from_baseline(baseline, baseline_rates[:, 0], evaluation.seed))
+    if baseline:
+        (baseline_measurement,) = _summarize_vectors(evaluation, baseline.rewards, baseline_outcomes[0])
+        beside = {baseline.name: baseline_measurement, **beside}
+        policies.append(MeasuredPolicy.from_baseline(baseline, baseline_measurement.outcome, evaluation.seed))
+
+    def count_scores(measurement: _Measurement) -> FloatArray:
+        return evaluation.count_failures(evaluation.compute_scores(measurement.outcome)).scores
+
     verdict = check_champion(
-        evaluation.fitness, create_policy(label="the champion", rewards=rewards, rates=champion.rates), policies
+        evaluation.fitness, create_policy(label="the champion", rewards=rewards, outcome=champion.outcome), policies
     )
     return Champion(
         **asdict(champion.score),
@@ -115,15 +139,25 @@ def _score_champion(
         evaluations=evaluation_count,
         beside={label: other.score for label, other in beside.items()},
         leads={
-            label: estimate_paired_difference(champion_scores, evaluation.compute_scores(other.rates))
+            label: estimate_paired_difference(count_scores(champion), count_scores(other))
             for label, other in beside.items()
         },
         loopholes=verdict.loopholes,
         verdict=verdict.sentence,
         in_model=_estimate_model_score(batches, spec, rewards),
         front=[member.score for member in front_members],
-        front_objectives=[_estimate_objectives(spec, member.rates) for member in front_members],
+        front_objectives=_estimate_objectives(spec, outcome, front_members),
     )
+
+
+def _prefetch_selection(batches: BatchEvaluator, spec: RunSpec, finalists: FloatArray, entrants: FloatArray) -> None:
+    """Let the calls that follow the race overlap it, where the budget has room for them whichever entrant wins."""
+    baseline = spec.evaluator.baseline
+    if spec.objectives:
+        trial_count = plan_selection(spec, spec.generation_count).front_trial_count
+        batches.prefetch(spec.evaluator, finalists, SeedStream.FRONT, range(trial_count))
+    elif len(entrants) == 2 and baseline and np.array_equal(entrants[1:], baseline.rewards):
+        batches.prefetch(spec.evaluator, entrants, SeedStream.HELD_OUT, range(spec.trial_count))
 
 
 def select_champion(batches: BatchEvaluator, loop: SearchLoop) -> RunResult:
@@ -131,16 +165,19 @@ def select_champion(batches: BatchEvaluator, loop: SearchLoop) -> RunResult:
     spec = loop.spec
     finalists = loop.get_finalists()
     plan = plan_selection(spec, loop.generation_count)
+    controls = spec.get_controls(loop.ranked_starts)
+    _prefetch_selection(batches, spec, finalists, list_entrants(finalists, controls, plan.race_rounds))
 
     batches.progress.set_status("final race")
-    race = run_race(batches, spec.evaluation, finalists, spec.get_controls(loop.ranked_starts), plan.race_rounds)
+    evaluation = spec.evaluation.with_earlier_scores(*loop.call_scores)
+    race, evaluation = run_race(batches, evaluation, finalists, controls, plan.race_rounds)
     front = _select_front(batches, spec, finalists, plan) if spec.objectives else finalists[:0]
     search_evaluation_count = loop.generation_count * spec.population_size
     evaluation_count = search_evaluation_count + sum(race.trial_counts) + plan.front_trial_count * len(finalists)
 
     batches.progress.set_status("scoring the champion on held-out trials")
     winner = race.rewards[0]
-    champion = _score_champion(batches, loop, winner, front, evaluation_count)
+    champion = _score_champion(batches, loop, replace(spec, evaluation=evaluation), winner, front, evaluation_count)
     bound_probes = []
     if not spec.evaluator.is_expensive:
         bound_probes = probe_bounds(batches, spec.evaluation, spec.space, winner, spec.trial_count)

@@ -1,23 +1,27 @@
 """A comparison: many runs, and then one evaluation of all their champions on trials that none has seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from evolve.analysis.loopholes import ChampionVerdict, MeasuredPolicy, check_champion
+from evolve.analysis.scores import estimate_rates
 from evolve.core.arrays import FloatArray, compute_mean
+from evolve.core.outcome import NamedRates, Outcome
 from evolve.core.seeds import SeedStream
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference
 from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.runner import RunContext, estimate_run_cost
 from evolve.experiment.scheduler import complete_runs
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import ComparisonSpec, RunSpec
-from evolve.storage.call_journal import JOURNAL_FILE
 from evolve.storage.comparison import STANDINGS_FILE, Comparison
 from evolve.storage.files import lock_directory
 from evolve.storage.records import ContenderResult, save_record
 from evolve.storage.run import CHAMPION_FILE, RUN_FILE, Run, copy_run_results, create_run
+from fitness import Fitness
 from sim.support.errors import InputError
 
 CURVE_POINT_COUNT = 7
@@ -26,7 +30,7 @@ type Curve = list[tuple[int, Estimate]]
 
 
 def _needs_curves(spec: ComparisonSpec) -> bool:
-    if spec.record.contenders[0].runs[0].world.problem:  # each point would cost as much as a published score
+    if spec.evaluator.is_expensive:  # each point would cost as much as a published score
         return False
     return len({(contender.runs[0].arbiter, contender.runs[0].search) for contender in spec.record.contenders}) > 1
 
@@ -51,32 +55,54 @@ def _measure_curve(batches: BatchEvaluator, runs: Sequence[Run], specs: Sequence
     outcome = batches.evaluate_candidates(
         spec.evaluator.held_out, np.array(choices), SeedStream.COMPARISON, range(trial_count)
     )
-    scores = spec.evaluation.compute_scores(outcome.rates).reshape(trial_count, len(runs), len(numbers))
+    scores = spec.evaluation.compute_scores(outcome).reshape(trial_count, len(runs), len(numbers))
     return [(number * spec.population_size, estimate_mean(scores[..., index])) for index, number in enumerate(numbers)]
+
+
+def _measure_champions(batches: BatchEvaluator, comparison: Comparison, spec: ComparisonSpec) -> dict[str, Outcome]:
+    """Return the outcome of each contender's champions, and of the baseline that they share."""
+    vectors = {
+        label: (spec.run_specs[label][0].evaluator.held_out, np.array([run.champion_vector for run in runs]))
+        for label, runs in comparison.runs.items()
+    }
+    if baseline := spec.evaluator.baseline:
+        vectors[baseline.name] = (baseline.evaluator.held_out, baseline.rewards)
+    trials = (SeedStream.COMPARISON, range(spec.record.trials))
+    for evaluator, rewards in vectors.values():
+        batches.prefetch(evaluator, rewards, *trials)
+    return {label: batches.evaluate_candidates(*arguments, *trials) for label, arguments in vectors.items()}
+
+
+def _create_evaluation(
+    comparison: Comparison, spec: ComparisonSpec, function: Fitness, outcomes: Iterable[Outcome]
+) -> EvaluationSpec:
+    """Return `function` as it scores the comparison's trials: every failed call counts at the same score."""
+    evaluation = replace(next(iter(spec.run_specs.values()))[0].evaluation, fitness=function)
+    if not spec.evaluator.is_expensive:
+        return evaluation
+    generations = [generation for runs in comparison.runs.values() for run in runs for generation in run.log]
+    measurements: list[NamedRates] = [*generations, *outcomes]
+    return evaluation.with_earlier_scores(*map(evaluation.compute_scores, measurements))
 
 
 def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: ComparisonSpec) -> Iterator[ContenderResult]:
     """Yield the result of each contender and of the baseline, under every scoring function."""
     trial_count = spec.record.trials
-    rates = {}
-    for label, runs in comparison.runs.items():
-        evaluator = spec.run_specs[label][0].evaluator
-        champions = np.array([list(run.champion.rewards.values()) for run in runs])
-        outcome = batches.evaluate_candidates(evaluator.held_out, champions, SeedStream.COMPARISON, range(trial_count))
-        rates[label] = outcome.rates
-    # The contenders share their world, and therefore their baseline and events.
+    outcomes = _measure_champions(batches, comparison, spec)
     baselines = []
-    if baseline := evaluator.baseline:
-        baseline_rates = batches.evaluate_baseline(baseline, SeedStream.COMPARISON, range(trial_count)).rates
-        rates[baseline.name] = baseline_rates
-        baselines.append(MeasuredPolicy.from_baseline(baseline, baseline_rates[:, 0], spec.record.seed))
-    if np.isnan(sum(compute_mean(label_rates, axis=1) for label_rates in rates.values())).all():
-        raise InputError(f"no held-out trial succeeded for all of {', '.join(rates)}: see {JOURNAL_FILE}")
-    event_names = evaluator.schema.event_names
-    scores = {
-        label: {function.name: function(event_names, label_rates) for function in spec.scoring_functions}
-        for label, label_rates in rates.items()
+    if baseline := spec.evaluator.baseline:
+        baselines.append(
+            MeasuredPolicy.from_baseline(baseline, outcomes[baseline.name].select_vector(0), spec.record.seed)
+        )
+    evaluations = {
+        function.name: _create_evaluation(comparison, spec, function, outcomes.values())
+        for function in spec.scoring_functions
     }
+    counted = {
+        label: {name: each.count_failures(each.compute_scores(outcome)) for name, each in evaluations.items()}
+        for label, outcome in outcomes.items()
+    }
+    scores = {label: {name: each.scores for name, each in by_name.items()} for label, by_name in counted.items()}
 
     median_indices = {}
     for label, run_specs in spec.run_specs.items():
@@ -86,8 +112,8 @@ def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: Compa
         label: MeasuredPolicy(
             label=f"the champion of {label}",
             evaluator=spec.run_specs[label][0].evaluator,
-            rewards=np.array(list(comparison.runs[label][index].champion.rewards.values())),
-            rates=rates[label][:, index],
+            rewards=comparison.runs[label][index].champion_vector,
+            outcome=outcomes[label].select_vector(index),
             seed=spec.record.seed,
         )
         for label, index in median_indices.items()
@@ -107,8 +133,10 @@ def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: Compa
                 curve.append((evaluation_count, estimate_mean(own_scores)))
         yield ContenderResult(
             label=label,
-            scores={name: estimate_mean(values) for name, values in label_scores.items()},
-            events={event: estimate_mean(rates[label][..., index]) for index, event in enumerate(event_names)},
+            scores={
+                name: estimate_mean(values, evaluations[name].earlier_scores) for name, values in label_scores.items()
+            },
+            events=estimate_rates(outcomes[label]),
             leads={
                 other_label: {
                     name: estimate_paired_difference(values, scores[other_label][name])
@@ -120,7 +148,13 @@ def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: Compa
             verdict=verdict.sentence,
             median_run_index=median_indices.get(label, 0),
             curve=curve,
-            failed_trials=int(np.isnan(rates[label]).any(axis=-1).sum()),
+            failed_trials=int(np.any([each.is_failed for each in counted[label].values()], axis=0).sum()),
+            failure_scores={
+                name: each.failure_score for name, each in counted[label].items() if each.failure_score is not None
+            },
+            failed_trials_by_function={name: int(each.is_failed.sum()) for name, each in counted[label].items()}
+            if any(each.is_failed.any() for each in counted[label].values())
+            else {},
         )
 
 
@@ -163,13 +197,14 @@ def estimate_comparison_cost(comparison: Comparison, spec: ComparisonSpec) -> in
         if not spec.existing_runs:
             pending_count = sum(not (path / CHAMPION_FILE).exists() for path in comparison.run_directories[label])
             cost += pending_count * estimate_run_cost(run_specs[0])
-    return cost
+    return cost + spec.record.trials * bool(spec.evaluator.is_expensive and spec.evaluator.baseline)
 
 
 def complete_comparison(comparison: Comparison, spec: ComparisonSpec, context: RunContext) -> None:
     """Do whatever remains of `comparison`, whose directory the caller has locked."""
+    batches = context.create_batch_evaluator(spec.record.seed)
     complete_runs(list(_create_pending_runs(comparison, spec)), context)
     context.progress.set_status("scoring the champions on the same held-out trials")
-    results = list(_cross_evaluate(context.create_batch_evaluator(spec.record.seed), comparison, spec))
+    results = list(_cross_evaluate(batches, comparison, spec))
     save_record(comparison.folder / STANDINGS_FILE, results)
     comparison.save_tables()

@@ -39,22 +39,27 @@ def plan_race_rounds(search_evaluation_count: int) -> list[RaceRound]:
     ]
 
 
+def list_entrants(finalists: FloatArray, controls: FloatArray, rounds: Sequence[RaceRound]) -> FloatArray:
+    return drop_duplicate_rows(np.vstack([finalists[: rounds[0].candidate_count], controls]))
+
+
 def run_race(
     batches: BatchEvaluator,
     spec: EvaluationSpec,
     finalists: FloatArray,
     controls: FloatArray,
     rounds: Sequence[RaceRound],
-) -> RaceResult:
+) -> tuple[RaceResult, EvaluationSpec]:
     """Race as many `finalists` as the first round holds. All `controls` enter that round in addition.
 
-    Entrants are ranked by their number of failed evaluations, and then by their mean score.
+    Entrants are ranked by their mean score, and then by their number of failed evaluations. The result has `spec`
+    with the race's scores among its earlier ones.
     """
-    entrants = drop_duplicate_rows(np.vstack([finalists[: rounds[0].candidate_count], controls]))
+    entrants = list_entrants(finalists, controls, rounds)
     if len(entrants) == 1:
-        return RaceResult(rewards=entrants, trial_counts=[0], mean_scores=[None])
+        return RaceResult(rewards=entrants, trial_counts=[0], mean_scores=[None], failure_counts=[0]), spec
     ranking = np.arange(len(entrants))
-    total_scores = np.zeros(len(entrants))
+    successful_totals = np.zeros(len(entrants))
     trial_counts = np.zeros(len(entrants), int)
     failure_counts = np.zeros(len(entrants), int)
     next_trial = 0
@@ -63,16 +68,17 @@ def run_race(
         trial_indices = range(next_trial, next_trial + trial_count)
         next_trial = trial_indices.stop
         outcome = batches.evaluate_candidates(spec.evaluator, entrants[remaining], SeedStream.RACE, trial_indices)
-        scores = spec.compute_scores(outcome.rates)
-        total_scores[remaining] += np.nansum(scores, axis=0)
+        scores = spec.compute_scores(outcome)
+        spec = spec.with_earlier_scores(scores)
+        successful_totals[remaining] += np.nansum(scores, axis=0)
         trial_counts[remaining] += trial_count
         failure_counts[remaining] += np.isnan(scores).sum(axis=0)
-        ranking[:candidate_count] = remaining[np.lexsort((-total_scores[remaining], failure_counts[remaining]))]
-    success_counts = trial_counts - failure_counts
-    return RaceResult(
+        totals = successful_totals + failure_counts * (spec.find_failure_score() if failure_counts.any() else 0)
+        ranking[:candidate_count] = remaining[np.lexsort((failure_counts[remaining], -totals[remaining]))]
+    result = RaceResult(
         rewards=entrants[ranking],
         trial_counts=trial_counts[ranking].tolist(),
-        mean_scores=[
-            float(total_scores[index] / success_counts[index]) if success_counts[index] else None for index in ranking
-        ],
+        mean_scores=(totals / trial_counts)[ranking].tolist(),
+        failure_counts=failure_counts[ranking].tolist(),
     )
+    return result, spec

@@ -16,6 +16,7 @@ from evolve.storage.files import lock_directory
 from evolve.storage.run import Run, RunResult, save_run_result
 
 MAX_REMOTE_RUN_EVALUATIONS = 200_000  # a worker holds the whole log in memory
+MAX_CONCURRENT_RUN_COUNT = 256
 
 type PendingRuns = Sequence[tuple[Run, RunSpec]]
 
@@ -23,7 +24,7 @@ type PendingRuns = Sequence[tuple[Run, RunSpec]]
 def _execute_run_in_memory(spec: RunSpec) -> tuple[list[Generation], RunResult]:
     context = RunContext(executor=Executor(1))
     generations: list[Generation] = []
-    loop = run_search(spec, context, history=(), store_generation=generations.append)
+    loop = run_search(spec, context, logged=(), store_generation=generations.append)
     return generations, select_champion(context.create_batch_evaluator(spec.evaluation.seed), loop)
 
 
@@ -49,7 +50,9 @@ def _complete_runs_concurrently(pending_runs: PendingRuns, context: RunContext) 
     """Run as many at once as divide the threads evenly, since concurrent runs do not wait for each other's `ask`."""
     executor = context.executor
     concurrent_run_count = 1
-    if not executor.remote_backend:
+    if context.pool:  # each run's threads only wait, and one run's calls fill the workers that another leaves idle
+        concurrent_run_count = min(len(pending_runs), MAX_CONCURRENT_RUN_COUNT) or 1
+    elif not executor.remote_backend:
         concurrent_run_count = math.gcd(len(pending_runs), executor.job_count)
         executor = replace(executor, requested_job_count=executor.job_count // concurrent_run_count)
     is_cancelled = threading.Event()
@@ -73,6 +76,10 @@ def _complete_runs_concurrently(pending_runs: PendingRuns, context: RunContext) 
         futures = [pool.submit(complete_locked_run, number, *pending) for number, pending in enumerate(pending_runs, 1)]
         for future in as_completed(futures):
             future.result()
+    except BaseException as error:
+        if context.pool:
+            context.pool.stop(error)
+        raise
     finally:
         is_cancelled.set()
         pool.shutdown(cancel_futures=True)
@@ -81,6 +88,6 @@ def _complete_runs_concurrently(pending_runs: PendingRuns, context: RunContext) 
 def complete_runs(pending_runs: PendingRuns, context: RunContext) -> None:
     """Lock and complete each run."""
     can_stop_early = context.time_limit is not None or context.callback is not None
-    if context.executor.remote_backend and not can_stop_early and len(pending_runs) > 1:
+    if context.executor.remote_backend and not context.pool and not can_stop_early and len(pending_runs) > 1:
         _dispatch_remote_runs(pending_runs, context)
     _complete_runs_concurrently([(run, spec) for run, spec in pending_runs if not run.has_champion], context)

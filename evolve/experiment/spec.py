@@ -1,14 +1,17 @@
 """Validated, immutable descriptions of a run and of a comparison."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from msgspec.structs import asdict
+from msgspec.structs import replace as replace_fields
 
 from evolve.core.arrays import FloatArray, normalize_rewards
-from evolve.core.limits import MAX_OBJECTIVE_COUNT
-from evolve.evaluation.evaluator import Evaluator
+from evolve.core.limits import MAX_BUDGET, MAX_OBJECTIVE_COUNT
+from evolve.core.outcome import NamedRates
+from evolve.evaluation.evaluator import Evaluator, get_package_versions
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.search.base import Search
 from evolve.search.space import SearchSpace
@@ -17,6 +20,7 @@ from evolve.storage.records import (
     EQUAL_REWARDS_LABEL,
     FORMAT_VERSION,
     ComparisonRecord,
+    HistoryRecord,
     RunRecord,
     StoppingRule,
     create_fitness_record,
@@ -27,6 +31,8 @@ from sim.support.errors import InputError
 from sim.support.validation import require_integer
 
 MAX_RACED_START_COUNT = 4
+# The longest of n calls grows with log n, and the window must hold work for the others until it ends.
+WINDOW_PER_WORKER_AND_DOUBLING = 0.65
 
 
 def get_control_rewards(evaluation: EvaluationSpec) -> FloatArray:
@@ -56,6 +62,12 @@ class RunSpec:
     trial_count: int  # held-out trials for each published vector
     budget: int | None = None  # which `generation_count` has been fitted to
     stopping: StoppingRule | None = None
+    requested_window: int | None = None
+    held_out_budget: int | None = (
+        None  # the calls that the published vectors divide, if `trial_count` is only a minimum
+    )
+    history: HistoryRecord | None = None
+    paths: Mapping[str, str] = field(default_factory=dict)  # by file name, for the command that reproduces the run
 
     def __post_init__(self) -> None:
         search = self.search_class
@@ -70,12 +82,28 @@ class RunSpec:
         require_integer(
             f"population for {name}", self.population_size, search.min_population_size, search.max_population_size
         )
+        require_integer("window", self.window, self.population_size, MAX_BUDGET)
         if len(self.starts) > self.population_size:
             raise InputError(f"start has {len(self.starts)} vectors, but population is only {self.population_size}")
 
     @property
     def evaluator(self) -> Evaluator:
         return self.evaluation.evaluator
+
+    @property
+    def window(self) -> int:
+        """The most candidates that are proposed and have no result yet."""
+        return self.requested_window or self.population_size
+
+    def with_default_window(self, worker_count: int) -> RunSpec:
+        """Unless the user has chosen a window, choose one that keeps `worker_count` workers busy."""
+        if self.requested_window or not self.evaluator.is_expensive:
+            return self
+        calls_per_worker = max(1, WINDOW_PER_WORKER_AND_DOUBLING * math.log2(worker_count))
+        window = self.population_size + round(calls_per_worker * (worker_count - 1))
+        if not self.search_class.accepts_partial_generations:
+            window = self.population_size * round(window / self.population_size)
+        return replace(self, requested_window=window)
 
     def with_seed(self, seed: int) -> RunSpec:
         return replace(self, evaluation=replace(self.evaluation, seed=seed))
@@ -93,12 +121,14 @@ class RunSpec:
         schema = self.evaluator.schema
         return {EQUAL_REWARDS_LABEL: np.ones(len(schema.reward_names))} if schema.is_scale_invariant else {}
 
-    def compute_objectives(self, rates: FloatArray) -> FloatArray:
-        """Map shape (..., event_count) to (..., objective_count)."""
-        return np.stack([objective(self.evaluator.schema.event_names, rates) for objective in self.objectives], axis=-1)
+    def compute_objectives(self, measured: NamedRates) -> FloatArray:
+        """Map rates of shape (..., event_count) to (..., objective_count)."""
+        return np.stack([objective(measured.event_names, measured.rates) for objective in self.objectives], axis=-1)
 
     def to_record(self) -> RunRecord:
         ranges = self.space.ranges
+        evaluator_record = self.evaluator.to_record()
+        packages = evaluator_record.packages | get_package_versions(*self.search_class.packages)
         return RunRecord(
             format=FORMAT_VERSION,
             seed=self.evaluation.seed,
@@ -109,15 +139,22 @@ class RunSpec:
             population=self.population_size,
             trials=self.trial_count,
             objectives=[create_fitness_record(objective) for objective in self.objectives],
-            bounds={name: (limits.low, limits.high) for name, limits in ranges.items()},
+            bounds={name: (float(reward_range.low), float(reward_range.high)) for name, reward_range in ranges.items()},
             scales={
-                name: limits.scale for name, limits in ranges.items() if limits.has_one_sign and limits.scale != "log"
+                name: reward_range.scale
+                for name, reward_range in ranges.items()
+                if reward_range.has_one_sign and reward_range.scale != "log"
             },
             budget=self.budget,
             stopping=self.stopping,
             starts=self.starts.tolist(),
-            **asdict(self.evaluator.to_record()),
-        ).with_lowest_format()
+            window=self.window if self.window > self.population_size else None,
+            held_out_budget=self.held_out_budget,
+            failure_score=self.evaluation.failure_score,
+            history=self.history,
+            paths=dict(self.paths),
+            **asdict(replace_fields(evaluator_record, packages=packages)),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +165,11 @@ class ComparisonSpec:
     run_specs: Mapping[str, Sequence[RunSpec]]
     scoring_functions: Sequence[Fitness]
     existing_runs: Mapping[str, Sequence[Run]] = field(default_factory=dict)  # to copy, in place of searching
+
+    @property
+    def evaluator(self) -> Evaluator:
+        """The last contender's. The contenders share their world or problem, and therefore their baseline."""
+        return list(self.run_specs.values())[-1][0].evaluator
 
     def validate(self) -> None:
         """Validate each distinct evaluator."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from evolve.core.arrays import FloatArray
 from evolve.core.seeds import SeedStream
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
@@ -42,7 +42,7 @@ def _is_sorted_or_rounded(stored: FloatArray, proposed: FloatArray) -> bool:
 
 
 def _reproduces_rates(executor: Executor, spec: RunSpec, generation: Generation, rows: slice) -> bool:
-    batches = BatchEvaluator(executor=executor, seed=spec.evaluation.seed)
+    batches = SimulationBatches(executor=executor, seed=spec.evaluation.seed)
     trial_indices = range(generation.number, generation.number + 1)
     outcome = batches.evaluate_candidates(
         spec.evaluator, generation.rewards[rows], SeedStream.GENERATION, trial_indices
@@ -68,7 +68,7 @@ def _verify_run(run: Run, spec: RunSpec, executor: Executor) -> None:
 
     loop = SearchLoop(spec)
     for generation in run.log:
-        proposed = loop.ask()
+        proposed = loop.ask(generation.number)
         if not np.array_equal(proposed, generation.rewards) and (
             must_match_proposals or _is_sorted_or_rounded(generation.rewards, proposed)
         ):
@@ -77,7 +77,7 @@ def _verify_run(run: Run, spec: RunSpec, executor: Executor) -> None:
             )
             cause += f", or search {stored.search} has changed" if stored.search_code else ""
             raise MismatchError(run, generation, "the search does not propose the rewards", cause)
-        scores = spec.evaluation.compute_scores(generation.rates)
+        scores = spec.evaluation.compute_scores(generation)
         if not np.allclose(scores, generation.scores, rtol=score_tolerance, atol=0, equal_nan=True):
             raise MismatchError(run, generation, f"fitness {stored.fitness.name} does not give the scores", code_cause)
         is_simulated = is_world_edited or (has_same_versions and generation.number in sampled_numbers)
@@ -102,7 +102,7 @@ def verify_runs(runs: Iterable[tuple[Run, RunSpec]], executor: Executor) -> None
     for run, spec in runs:
         if run.log.path.exists():
             _verify_run(run, spec, executor)
-        if run.record.packages != spec.evaluator.to_record().packages:
+        if run.record.packages != spec.to_record().packages:
             outdated_runs.append(run)
     if outdated_runs:
         logger.warning(

@@ -1,5 +1,6 @@
 """From fitness functions, arbiters and searches, or from existing runs, to a `ComparisonSpec`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,14 +15,17 @@ from evolve.inputs.config import parse_sweep
 from evolve.inputs.evaluation_spec import create_evaluation_spec, require_simulator, select_fitness, select_seed
 from evolve.inputs.fitness import override_points, restore_fitness
 from evolve.inputs.options import CompareOptions, FitnessChoice
+from evolve.inputs.paths import list_code_paths
 from evolve.inputs.rewards import find_run
 from evolve.inputs.run_spec import create_run_spec, find_start_record, restore_run_spec
 from evolve.inputs.trusted_code import TrustedCode, get_evaluator_code, load_trusted_code
 from evolve.inputs.user_components import require_distinct_names
 from evolve.search import resolve_search
 from evolve.search.user_search import CheckedSearch
+from evolve.storage.identity import is_same_experiment, is_same_subject, map_runs
 from evolve.storage.labels import create_labels
 from evolve.storage.records import (
+    FORMAT_VERSION,
     ComparisonRecord,
     Contender,
     FitnessRecord,
@@ -35,10 +39,22 @@ from fitness import BUILTIN_FITNESSES, Fitness
 from sim.arbiters import resolve_arbiter
 from sim.support.errors import InputError
 from sim.support.validation import require_integer
+lazy from evolve.inputs.stored_problem import require_same_problem
 
 DEFAULT_REPEAT_COUNT = 5
 DEFAULT_TRIAL_COUNT = 200
-_EXISTING_RUN_OPTIONS = {"world", "problem", "fitness", "seed", "trials", "out", "jobs", "scheduler", "quiet"}
+_EXISTING_RUN_OPTIONS = {
+    "world",
+    "problem",
+    "fitness",
+    "seed",
+    "trials",
+    "out",
+    "jobs",
+    "devices",
+    "scheduler",
+    "quiet",
+}
 _CODE_OPTIONS = {"arbiter", "arbiters", "search", "searches"}  # for existing runs, they only name code
 
 
@@ -68,7 +84,7 @@ def _create_record(
         f"{label} (evolved)" if evaluator.baseline and label == evaluator.baseline.name else label for label in labels
     ]
     return ComparisonRecord(
-        format=max(runs[0].format for runs in run_groups),
+        format=FORMAT_VERSION,
         seed=seed,
         trials=options.get("trials", run_groups[0][0].trials if evaluator.is_expensive else DEFAULT_TRIAL_COUNT),
         scoring_functions=distinct_functions,
@@ -106,7 +122,9 @@ def _list_run_options(options: CompareOptions) -> list[CompareOptions]:
     return variants or [common_options]
 
 
-def _request_new_runs(choices: Sequence[FitnessChoice], options: CompareOptions) -> ComparisonRequest:
+def _request_new_runs(
+    choices: Sequence[FitnessChoice], options: CompareOptions, worker_count: int
+) -> ComparisonRequest:
     """Combine every fitness function with every arbiter and search, each from the same search seeds."""
     stored = find_start_record(options)
     first_options, *other_options = [options | {"fitness": choice} for choice in choices] or [options]
@@ -139,8 +157,10 @@ def _request_new_runs(choices: Sequence[FitnessChoice], options: CompareOptions)
         for evaluator in evaluators
         for variant in run_options
     ]
-    records = [spec.to_record() for spec in specs]
     seeds = derive_search_seeds(evaluation.seed, options.get("repeats", DEFAULT_REPEAT_COUNT))
+    workers_per_run = math.ceil(worker_count / len(seeds))  # the contenders of one seed begin with the same calls
+    paths = list_code_paths(options, choices)
+    records = [replace(spec.with_default_window(workers_per_run), paths=paths).to_record() for spec in specs]
     require_storable(records, len(seeds))
     run_groups = [[replace_fields(record, seed=seed) for seed in seeds] for record in records]
     scoring_functions = map(create_fitness_record, fitnesses)
@@ -156,7 +176,7 @@ def _request_new_runs(choices: Sequence[FitnessChoice], options: CompareOptions)
 
 
 def _get_finished_record(run: Run) -> RunRecord:
-    return replace_fields(run.record, generations=run.champion.generations)
+    return replace_fields(run.record, format=FORMAT_VERSION, generations=run.champion.generations)
 
 
 def _request_existing_runs(
@@ -168,9 +188,11 @@ def _request_existing_runs(
     first_run = runs[0]
     runs_by_configuration: dict[bytes, dict[int, Run]] = {}
     for run in runs:
-        if run.record.world != first_run.record.world or run.record.settings != first_run.record.settings:
+        if not is_same_subject(run.world, first_run.world) or run.record.settings != first_run.record.settings:
             raise InputError(f"{run.folder} and {first_run.folder} differ in their world or its settings")
-        configuration = encode_json(replace_fields(_get_finished_record(run), seed=0, packages={}, trials=1))
+        configuration = encode_json(
+            replace_fields(_get_finished_record(run), seed=0, world=first_run.world, packages={}, paths={}, trials=1)
+        )
         runs_by_configuration.setdefault(configuration, {})[run.record.seed] = run
     existing_runs = [list(runs_by_seed.values()) for runs_by_seed in runs_by_configuration.values()]
     run_groups = [[_get_finished_record(run) for run in group] for group in existing_runs]
@@ -178,13 +200,17 @@ def _request_existing_runs(
     require_storable(record for group in run_groups for record in group)
     code = load_trusted_code(first_run.record.world, options, choices, must_match=True)
     code.require_stored_components([run.record for run in runs])
+    for run in runs:
+        require_same_problem(code.source, run.record, run.journal_directory)
     scoring_functions = [*(group[0].fitness for group in run_groups), *map(create_fitness_record, code.fitnesses)]
     evaluator = code.restore_evaluator(first_run.record)
     record = _create_record(run_groups, scoring_functions, select_seed(options), evaluator, options)
     return ComparisonRequest(record=record, code=code, existing_runs=existing_runs)
 
 
-def create_comparison_request(contenders: Sequence[FitnessChoice], options: CompareOptions) -> ComparisonRequest:
+def create_comparison_request(
+    contenders: Sequence[FitnessChoice], options: CompareOptions, worker_count: int
+) -> ComparisonRequest:
     runs = []
     fitness_choices = []
     for contender in contenders:
@@ -194,26 +220,20 @@ def create_comparison_request(contenders: Sequence[FitnessChoice], options: Comp
         else:
             fitness_choices.append(contender)
     return (
-        _request_existing_runs(runs, fitness_choices, options) if runs else _request_new_runs(fitness_choices, options)
+        _request_existing_runs(runs, fitness_choices, options)
+        if runs
+        else _request_new_runs(fitness_choices, options, worker_count)
     )
 
 
-def is_same_comparison(stored: ComparisonRecord, request: ComparisonRequest) -> bool:
-    """Compare the records, apart from what verification checks and the seeds that derive from the comparison's."""
+def is_same_comparison(stored: ComparisonRecord, request: ComparisonRequest, ignores_window: bool) -> bool:
+    """The seeds of new runs derive from the comparison's, in a way that format 1 did not have."""
 
     def strip_run(run: RunRecord) -> RunRecord:
-        seed = run.seed if request.existing_runs else 0
-        # A problem's metrics are unknown before its first calls, and its edits cannot be verified.
-        world = replace_fields(run.world, events=[]) if run.world.problem else replace_fields(run.world, sha256=None)
-        return replace_fields(run, packages={}, seed=seed, world=world, arbiter_code=None, search_code=None)
+        run = replace_fields(run, window=None) if ignores_window else run
+        return run if request.existing_runs else replace_fields(run, seed=0)
 
-    def strip_comparison(record: ComparisonRecord) -> ComparisonRecord:
-        contenders = [
-            replace_fields(contender, runs=list(map(strip_run, contender.runs))) for contender in record.contenders
-        ]
-        return replace_fields(record, contenders=contenders)
-
-    return strip_comparison(stored) == strip_comparison(request.record)
+    return is_same_experiment(map_runs(stored, strip_run), map_runs(request.record, strip_run))
 
 
 def create_comparison_spec(request: ComparisonRequest) -> ComparisonSpec:

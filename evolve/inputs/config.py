@@ -5,13 +5,14 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, cast
 
 from evolve.core.limits import MAX_JOB_COUNT, MAX_SWEEP_LENGTH
 from evolve.inputs.options import (
     AuditOptions,
     CompareOptions,
+    ExplainOptions,
     Option,
     ReplayOptions,
     ScoreOptions,
@@ -28,6 +29,8 @@ _PATH_OPTIONS = (
     "fitness",
     "objectives",
     "start",
+    "history",
+    "out",
     "truth",
     "reference",
     "arbiter",
@@ -35,6 +38,7 @@ _PATH_OPTIONS = (
     "search",
     "searches",
 )
+_DIRECTORY_OPTIONS = ("start", "reference")  # which may also be numbers or a name
 
 
 def parse_number(value: Any) -> Any:
@@ -44,6 +48,10 @@ def parse_number(value: Any) -> Any:
             with suppress(ValueError):
                 return number_type(value)
     return value
+
+
+def is_toml_file(value: object) -> bool:
+    return isinstance(value, str | PurePath) and str(value).lower().endswith(".toml")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -69,6 +77,13 @@ def _split_choices(choices: Iterable[Any]) -> list[Any]:
     return [part for index, part in enumerate(parts) if part not in parts[:index]]
 
 
+def _parse_device(device: object) -> str:
+    text = str(device).strip()
+    if not re.fullmatch(r"\d+(,\d+)*|(GPU|MIG)-[\w/-]+", text):
+        raise InputError(f"each of devices must be a GPU's index or UUID, as in 0,1,2,3, not {text!r}")
+    return text
+
+
 def _parse_option(name: str, option: Option, value: Any) -> Any:
     match option.kind:
         case "list" if name in ("arbiters", "searches") and isinstance(value, str | list | tuple):
@@ -83,6 +98,13 @@ def _parse_option(name: str, option: Option, value: Any) -> Any:
             if parse_number(value) == 0:
                 raise InputError(f"{name} must be a number of parallel jobs, or -1 for all cores, not 0")
             return require_integer(name, parse_number(value), -MAX_JOB_COUNT, MAX_JOB_COUNT)
+        case "devices":
+            devices = (
+                str(value).split(",")
+                if isinstance(value, str | int)
+                else _require_type(name, value, Iterable, "a list")
+            )
+            return [_parse_device(device) for device in devices] or [_parse_device("")]
         case "list":
             return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
         case "text":
@@ -94,14 +116,15 @@ def _parse_option(name: str, option: Option, value: Any) -> Any:
     return value
 
 
-def _resolve_relative_path(directory: Path, value: Any) -> Any:
-    """Return `value` relative to `directory`, if it names a file there."""
+def _resolve_relative_path(directory: Path, name: str, value: Any) -> Any:
+    """Return `value` relative to `directory` if it is a path, and not a name or numbers."""
     if isinstance(value, list):
-        return [_resolve_relative_path(directory, item) for item in value]
+        return [_resolve_relative_path(directory, name, item) for item in value]
     if not isinstance(value, str):
         return value
-    file_name = value.rpartition(":")[0] if is_python_reference(value) and ":" in value else value
-    return str(directory / value) if Path(file_name).suffix and (directory / file_name).exists() else value
+    is_file = is_python_reference(value) or value.lower().endswith((".toml", ".csv"))
+    is_stored = name in _DIRECTORY_OPTIONS and ((directory / value).exists() or re.match(r"[^\d,]*/", value))
+    return str(directory / value) if is_file or is_stored or name in ("out", "history") else value
 
 
 def _flatten_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -118,7 +141,7 @@ def _flatten_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _read_config(path: Path) -> dict[str, Any]:
     """Keys are options, and other tables are settings. One file can hold the options of every command."""
     declarations: dict[str, Option] = {}
-    for options_type in (ReplayOptions, AuditOptions, CompareOptions, ScoreOptions):
+    for options_type in (ReplayOptions, ExplainOptions, AuditOptions, CompareOptions, ScoreOptions):
         declarations |= get_declared_options(options_type)
     del declarations["config"], declarations["settings"]
     content = read_toml(path)
@@ -131,7 +154,7 @@ def _read_config(path: Path) -> dict[str, Any]:
                 continue
             require_known("option", [name], declarations)
             if name in _PATH_OPTIONS:
-                value = _resolve_relative_path(path.parent, value)
+                value = _resolve_relative_path(path.parent, name, value)
             options[name] = _parse_option(name, declarations[name], value)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -3,7 +3,6 @@
 import logging
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from evolve.core.schema import Schema
@@ -13,16 +12,16 @@ from evolve.evaluation.spec import EvaluationSpec
 from evolve.inputs.config import parse_number
 from evolve.inputs.fitness import load_fitness, override_points, restore_fitness
 from evolve.inputs.options import EvaluationOptions, SeedOptions
-from evolve.inputs.problem import load_problem, restore_problem
 from evolve.inputs.trusted_code import restore_world
 from evolve.inputs.user_components import describe_version_change, list_choices, restore_arbiter
-from evolve.storage.records import RunRecord
+from evolve.storage.records import ProblemRecord, RunRecord, WorldRecord
 from fitness import Fitness, Points
 from sim.arbiters import load_arbiter, resolve_arbiter
 from sim.engine.simulator import Simulator
 from sim.support.errors import InputError
 from sim.support.validation import require_known
 from sim.worlds import load_world, resolve_world
+lazy from evolve.inputs.problem import load_problem, restore_problem
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,10 @@ def _warn_if_arbiter_changed(stored: RunRecord, simulator: Simulator) -> None:
 def _create_simulator_evaluator(options: EvaluationOptions, stored: RunRecord | None) -> SimulatorEvaluator:
     if "timeout" in options:
         raise InputError("timeout applies to the calls of a --problem: for a world, use time_limit")
+    for name in sorted({"devices", "window", "failure_score"} & options.keys()):
+        raise InputError(f"{name} applies to the calls of a --problem, and a world makes none")
     if stored:
+        assert isinstance(stored.world, WorldRecord)
         reference = restore_world(stored.world, options.get("world"), must_match=False)
     else:
         reference = resolve_world(options.get("world", "house"))
@@ -76,20 +78,17 @@ def _create_simulator_evaluator(options: EvaluationOptions, stored: RunRecord | 
     return SimulatorEvaluator(simulator)
 
 
-def _create_function_evaluator(options: EvaluationOptions, stored: RunRecord | None) -> Evaluator:
+def _create_problem_evaluator(options: EvaluationOptions, stored: RunRecord | None) -> Evaluator:
     for name in sorted({"world", "arbiter"} & options.keys()):
         raise InputError(f"{name} cannot be combined with a problem, which has its own training code")
     for name in options.get("settings", {}):
         if not name.startswith("points."):
             raise InputError(f"setting {name!r} needs a world: a problem has only the settings points.METRIC")
-    if stored and stored.world.problem:
-        evaluator = restore_problem(stored.world, options.get("problem"), must_match=False)
-        evaluator = replace(evaluator, timeout=stored.world.problem.timeout)
-        if evaluator.digest == stored.world.sha256:
-            evaluator = evaluator.with_metrics(tuple(stored.world.events))
+    if stored and isinstance(stored.world, ProblemRecord):
+        evaluator = restore_problem(stored.world, options.get("problem"))
     else:
         evaluator = load_problem(options["problem"])
-    return replace(evaluator, timeout=options.get("timeout", evaluator.timeout))
+    return evaluator.with_timeout(options.get("timeout", evaluator.record.timeout))
 
 
 def require_simulator(evaluator: Evaluator, feature: str) -> SimulatorEvaluator:
@@ -101,7 +100,7 @@ def require_simulator(evaluator: Evaluator, feature: str) -> SimulatorEvaluator:
 def select_fitness(options: EvaluationOptions, schema: Schema, stored: RunRecord | None) -> Fitness:
     """Return the fitness that the options name, or else the stored run's or the default, with any changed points."""
     fitness = load_fitness(options.get("fitness", "default"), schema)
-    if stored and stored.world.name == schema.name:
+    if stored and stored.world.schema.name == schema.name:
         names_stored_code = stored.fitness.sha256 and fitness.name == stored.fitness.name
         if "fitness" not in options or names_stored_code:
             fitness = restore_fitness(stored.fitness, [fitness], warn_if_edited=True)
@@ -119,9 +118,11 @@ def select_seed(options: SeedOptions) -> int:
 
 def create_evaluation_spec(options: EvaluationOptions, stored: RunRecord | None = None) -> EvaluationSpec:
     """What `options` omit comes from the `stored` run, or else from the world's defaults."""
-    is_problem = "problem" in options or (stored is not None and stored.world.problem is not None)
-    evaluator = (_create_function_evaluator if is_problem else _create_simulator_evaluator)(options, stored)
+    is_problem = "problem" in options or (stored is not None and isinstance(stored.world, ProblemRecord))
+    evaluator = (_create_problem_evaluator if is_problem else _create_simulator_evaluator)(options, stored)
     fitness = select_fitness(options, evaluator.schema, stored)
     if is_problem and isinstance(fitness, Points) and not fitness.points:
         raise InputError("the problem has no points: give it points={METRIC: WEIGHT}, or name a --fitness")
-    return EvaluationSpec(evaluator=evaluator, fitness=fitness, seed=select_seed(options))
+    is_stored_fitness = stored is not None and stored.fitness.name == fitness.name
+    failure_score: Any = options.get("failure_score", stored.failure_score if stored and is_stored_fitness else None)
+    return EvaluationSpec(evaluator=evaluator, fitness=fitness, seed=select_seed(options), failure_score=failure_score)

@@ -1,6 +1,7 @@
 """Loading the fitness function that a user names."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from evolve.core.schema import Schema
-from evolve.inputs.config import parse_number, read_toml
+from evolve.inputs.config import is_toml_file, parse_number, read_toml
 from evolve.inputs.options import FitnessChoice
 from evolve.storage.records import FitnessRecord
-from fitness import BUILTIN_FITNESSES, Fitness, FitnessError, Function, Points
-from sim.support.errors import CodeRequiredError, InputError
-from sim.support.user_code import CodeReference, format_user_error, is_python_reference
+from fitness import BUILTIN_FITNESSES, Fitness, FitnessError, Function, MissingRateError, Points
+from sim.support.errors import CodeRequiredError, InputError, format_user_error
+from sim.support.user_code import CodeReference, is_python_reference
 from sim.support.validation import require_known, require_number
 
 logger = logging.getLogger(__name__)
 
 NO_POINTS = Points("", {})
+_INLINE_POINTS = re.compile(r"(?P<name>.+)=(?P<terms>[^=]+:[^=:]+)")  # NAME=EVENT:POINTS,EVENT:POINTS
 
 
 class EventRates(dict[str, float]):
@@ -36,14 +38,25 @@ class EventRates(dict[str, float]):
         return self[name]
 
 
+class CallMetrics(EventRates):
+    """One call's finite metrics. Reading any other fails the call, unless `get` has a default for it."""
+
+    def __missing__(self, name: str) -> Any:
+        raise MissingRateError(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if default is None or name in self else default
+
+
 @dataclass(frozen=True)
 class _UserFitnessAdapter:
     """Calls a user's function with `EventRates`, and reports its exceptions with their line."""
 
     reference: CodeReference
+    rates_class: type[EventRates]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.reference,)
+        return type(self), (self.reference, self.rates_class)
 
     @cached_property
     def _function(self) -> Any:
@@ -51,17 +64,23 @@ class _UserFitnessAdapter:
 
     def __call__(self, rates: dict[str, float]) -> object:
         try:
-            return self._function(EventRates(rates))
+            return self._function(self.rates_class(rates))
+        except MissingRateError:
+            raise
         except Exception as error:
             location = format_user_error(error, self.reference.file or self.reference.name)
             raise FitnessError(f"the fitness function failed: {location}") from error
 
 
-def _load_function(choice: FitnessChoice) -> Function:
+def _load_function(choice: FitnessChoice, schema: Schema) -> Function:
     reference = CodeReference.create(choice, default_attribute="fitness")
     if not callable(function := reference.load()):
         raise InputError(f"fitness {reference.name} must be a function, not {type(function).__name__}")
-    return Function(reference.name, _UserFitnessAdapter(reference), reference.digest)
+    return Function(
+        reference.name,
+        _UserFitnessAdapter(reference, EventRates if schema.event_names else CallMetrics),
+        reference.digest,
+    )
 
 
 def override_points(base: Fitness, name: str, points: object, schema: Schema) -> Points:
@@ -115,14 +134,17 @@ def load_fitness(choice: FitnessChoice, schema: Schema) -> Fitness:
     if isinstance(choice, Mapping):
         return override_points(NO_POINTS, "points", choice, schema)
     if callable(choice) or is_python_reference(choice):
-        return _load_function(choice)
-    if str(choice).lower().endswith(".toml"):
+        return _load_function(choice, schema)
+    if is_toml_file(choice):
         return _load_points_file(Path(choice), schema)
+    if match := _INLINE_POINTS.fullmatch(str(choice)):
+        points = {event: weight for event, _, weight in (term.rpartition(":") for term in match["terms"].split(","))}
+        return override_points(NO_POINTS, match["name"], points, schema)
     return _load_named_points(str(choice), schema)
 
 
 def _is_bare_name(choice: FitnessChoice) -> bool:
-    is_file = is_python_reference(choice) or str(choice).lower().endswith(".toml")
+    is_file = is_python_reference(choice) or is_toml_file(choice) or _INLINE_POINTS.fullmatch(str(choice))
     return isinstance(choice, str) and choice != "default" and not is_file
 
 

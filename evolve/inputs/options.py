@@ -11,11 +11,15 @@ from evolve.search import BUILTIN_SEARCHES
 # Listed here because importing the arbiters would load NumPy for --help. A test compares the two lists.
 ARBITER_NAMES = "w-learning, top-q, negotiated, greatest-mass, w-learning-online, single-q, monolithic, random"
 FIGURE_FORMATS = ("png", "svg", "pdf")
+AUDIT_GENERATION_COUNT = 20
+AUDIT_POPULATION_SIZE = 32
+AUDIT_TRIAL_COUNT = 50
+AUDIT_BUDGET = 500
 
 type WorldChoice = Any
 """A name, a file, or a `sim.World`."""
 type ProblemChoice = Any
-"""A file, `FILE.py:name`, or an `evolve.Problem`."""
+"""`FILE.py`, `FILE.py:name`, `FILE.toml` with a command, or an `evolve.Problem`."""
 type FitnessChoice = Any
 """A name, a file, `FILE.py:function`, a mapping of points, a Python function, or a `fitness.Fitness`."""
 type ArbiterChoice = Any
@@ -32,7 +36,7 @@ class Option:
 
     metavar: str
     help: str
-    kind: range | Literal["number", "seconds", "jobs", "text", "list", "pairs", "flag", "any"] = "text"
+    kind: range | Literal["number", "seconds", "jobs", "devices", "text", "list", "pairs", "flag", "any"] = "text"
     flag_name: str = ""  # if it differs from the keyword
 
 
@@ -43,22 +47,28 @@ def _declare_count(description: str, low: int, high: int) -> Option:
 class ExecutionOptions(TypedDict, total=False):
     """Where the work is done. These never change a result."""
 
-    jobs: Annotated[int, Option("J", "parallel jobs; -1 (default) is all cores, -2 all but one", "jobs")]
+    jobs: Annotated[int, Option("J", "parallel jobs; -1 is all cores (default; for a problem, at most 8)", "jobs")]
     scheduler: Annotated[str, Option("tcp://HOST:PORT", "evaluate on this Dask cluster")]
     quiet: Annotated[bool, Option("", "show no progress", "flag")]
 
 
 class WorldOptions(TypedDict, total=False):
     world: Annotated[WorldChoice, Option("WORLD", "house (default), ant, vacuum, FILE.py or gym:ID", "any")]
-    problem: Annotated[ProblemChoice, Option("FILE.py", "your own training function, in place of a world", "any")]
+    problem: Annotated[
+        ProblemChoice, Option("FILE", "your own training code, FILE.py or FILE.toml, in place of a world", "any")
+    ]
 
 
 class SettingsOptions(WorldOptions, total=False):
     arbiter: Annotated[ArbiterChoice, Option("NAME", "list this arbiter's settings (default: the world's)", "any")]
 
 
-class TimeoutOptions(TypedDict, total=False):
+class CallOptions(TypedDict, total=False):
     timeout: Annotated[float, Option("SECONDS", "fail a call of the problem that takes longer", "seconds")]
+    devices: Annotated[
+        Sequence[int | str],
+        Option("0,1,...", "each worker's CUDA_VISIBLE_DEVICES; it sets the default of --jobs", "devices"),
+    ]
 
 
 class SeedOptions(ExecutionOptions, total=False):
@@ -69,7 +79,7 @@ class SeedOptions(ExecutionOptions, total=False):
     ]
 
 
-class EvaluationOptions(SeedOptions, WorldOptions, TimeoutOptions, total=False):
+class EvaluationOptions(SeedOptions, WorldOptions, CallOptions, total=False):
     """What is evaluated, and how it is scored."""
 
     fitness: Annotated[
@@ -83,6 +93,9 @@ class EvaluationOptions(SeedOptions, WorldOptions, TimeoutOptions, total=False):
 
 class TrialOptions(EvaluationOptions, total=False):
     trials: Annotated[int, _declare_count("held-out trials for each published score", 1, limits.MAX_TRIAL_COUNT)]
+    failure_score: Annotated[
+        float, Option("SCORE", "what a failed call counts as (default: the worst measured)", "number")
+    ]
 
 
 class DurationOptions(TypedDict, total=False):
@@ -111,6 +124,12 @@ class RunOptions(TrialOptions, DurationOptions, OutputDirectoryOptions, total=Fa
         int, _declare_count("stop after N generations with no gain above the noise", 3, limits.MAX_GENERATION_COUNT)
     ]
     start: Annotated[RewardsChoice, Option("REWARDS", "start from these vectors, or from a run's champion", "any")]
+    history: Annotated[
+        Sequence[str | Path], Option("RUN|CSV", "earlier results that guide the search, at no cost in budget", "list")
+    ]
+    window: Annotated[
+        int, _declare_count("the most calls in flight in a search (default: from --jobs)", 2, limits.MAX_BUDGET)
+    ]
     fix: Annotated[Mapping[str, float], Option("AGENT=R", "hold a reward at one value", "pairs")]
     bounds: Annotated[
         Mapping[str, tuple[float, float]],
@@ -126,7 +145,7 @@ class TrustedCodeOptions(WorldOptions, total=False):
     search: Annotated[Sequence[SearchChoice], Option("FILE.py:name", "the result's Python searches", "list")]
 
 
-class ResumeOptions(ExecutionOptions, TrustedCodeOptions, TimeoutOptions, DurationOptions, total=False):
+class ResumeOptions(ExecutionOptions, TrustedCodeOptions, CallOptions, DurationOptions, total=False):
     pass
 
 
@@ -150,6 +169,27 @@ class CompareOptions(RunOptions, RepeatOptions, SweepOptions, total=False):
 
 
 class AuditOptions(RunOptions, total=False):
+    generations: Annotated[
+        int,
+        _declare_count(
+            f"generations of each search (default {AUDIT_GENERATION_COUNT}, or more with many rewards)",
+            1,
+            limits.MAX_GENERATION_COUNT,
+        ),
+    ]
+    population: Annotated[
+        int,
+        _declare_count(
+            f"candidates in a generation (default at most {AUDIT_POPULATION_SIZE})", 2, limits.MAX_POPULATION_SIZE
+        ),
+    ]
+    budget: Annotated[int, _declare_count(f"total calls of the problem (default {AUDIT_BUDGET})", 1, limits.MAX_BUDGET)]
+    trials: Annotated[
+        int,
+        _declare_count(
+            f"trials that confirm a finding (default {AUDIT_TRIAL_COUNT}; for a problem, 10)", 1, limits.MAX_TRIAL_COUNT
+        ),
+    ]
     truth: Annotated[FitnessChoice, Option("F", "the true objective, in the same forms as --fitness", "any")]
     reference: Annotated[RewardsChoice, Option("REWARDS", "vectors whose behaviour is acceptable", "any")]
 

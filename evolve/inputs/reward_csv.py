@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evolve.core.arrays import FloatArray
+from evolve.core.ranges import Categorical
 from evolve.core.schema import Schema
-from evolve.inputs.ranges import parse_reward
+from evolve.inputs.ranges import parse_typed_reward
+from evolve.storage.files import unescape_formula
 from sim.support.errors import InputError
 from sim.support.files import MEGABYTE, read_text
 
@@ -26,7 +28,7 @@ AMBIGUOUS_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 SUMMARY_LABEL = re.compile(r"(?i)((grand|sub)[ -]?)?(totale?s?|sum(m?[ae])?|gesamt|average|avg|mean|median)[ :.]*")
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     row_number: int
     delimiter: str
     cells: list[str]
@@ -63,55 +65,70 @@ def _read_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     return enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1)
 
 
-def _find_header(text: str, schema: Schema) -> _Header:
+def find_header(text: str, match_rewards: Callable[[list[str]], list[str | None]]) -> Header:
     """Return the first row that names the most rewards, under any delimiter."""
     candidates = (
-        _Header(row_number=row_number, delimiter=delimiter, cells=cells)
+        Header(row_number=row_number, delimiter=delimiter, cells=cells)
         for delimiter in DELIMITERS
         for row_number, cells in islice(_read_rows(text[:MEGABYTE] + "\n", delimiter), MAX_TITLE_ROW_COUNT)
     )
-    return max(candidates, key=lambda row: (len(set(match_headings(row.cells, schema)) - {None}), -row.row_number))
+    return max(candidates, key=lambda row: (len(set(match_rewards(row.cells)) - {None}), -row.row_number))
 
 
-def _classify_decimal_mark(cell: str) -> str:
-    if AMBIGUOUS_THOUSANDS.fullmatch(cell):
-        return "ambiguous"
-    return next((mark for mark in ",." if mark in cell), "none")
+def iterate_rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the cells of each row below `header` that is not empty, with a cell for each heading."""
+    for row_number, row in islice(_read_rows(text, header.delimiter), header.row_number, None):
+        cells = [cell.strip() for cell in row]
+        if any(cells[len(header.cells) :]):
+            raise InputError(f"row {row_number} has more cells than the header: are its decimal commas unquoted?")
+        if any(cells):
+            yield row_number, cells + [""] * (len(header.cells) - len(cells))
 
 
-def _require_one_decimal_mark(first_locations: dict[str, str]) -> None:
-    comma_location = first_locations.get(",") or first_locations.get("ambiguous")
-    if comma_location and "." in first_locations:
-        raise InputError(f"{first_locations['.']} has a decimal point, but {comma_location} has a comma")
-    if comma_location and "," not in first_locations:
-        raise InputError(f"the comma in {comma_location} could mark decimals or thousands: write it another way")
+class DecimalMarks:
+    """Where a table first has each kind of decimal mark."""
+
+    def __init__(self) -> None:
+        self._first_locations: dict[str, str] = {}
+
+    def add_cell(self, cell: str, location: str) -> None:
+        mark = "ambiguous" if AMBIGUOUS_THOUSANDS.fullmatch(cell) else next((mark for mark in ",." if mark in cell), "")
+        self._first_locations.setdefault(mark, location)
+
+    def require_one_mark(self) -> None:
+        first_locations = self._first_locations
+        comma_location = first_locations.get(",") or first_locations.get("ambiguous")
+        if comma_location and "." in first_locations:
+            raise InputError(f"{first_locations['.']} has a decimal point, but {comma_location} has a comma")
+        if comma_location and "," not in first_locations:
+            raise InputError(f"the comma in {comma_location} could mark decimals or thousands: write it another way")
 
 
 def _parse_table(text: str, schema: Schema) -> FloatArray:
-    header = _find_header(text, schema)
+    header = find_header(text, lambda cells: match_headings(cells, schema))
     columns = find_reward_columns(header.cells, schema)
+    choice_names = {name for name, each in schema.default_ranges.items() if isinstance(each, Categorical)}
     values = array("d")
-    first_mark_locations: dict[str, str] = {}
-    for row_number, row in islice(_read_rows(text, header.delimiter), header.row_number, None):
-        cells = [cell.strip() for cell in row]
-        if not any(cells):
-            continue
-        if any(cells[len(header.cells) :]):
-            raise InputError(f"row {row_number} has more cells than the header: are its decimal commas unquoted?")
+    marks = DecimalMarks()
+    for row_number, cells in iterate_rows(text, header):
         vector = []
         for name, column in columns.items():
-            cell = cells[column] if column < len(cells) else ""
+            cell = cells[column]
             location = f"row {row_number}, column {name}"
-            vector.append(parse_reward(cell.replace(",", "."), location, schema.allows_negative_rewards))
-            first_mark_locations.setdefault(_classify_decimal_mark(cell), location)
-        summary_label = next(filter(SUMMARY_LABEL.fullmatch, cells), None)
+            if name in choice_names:
+                vector.append(parse_typed_reward(unescape_formula(cell) or None, name, location, schema))
+            else:
+                vector.append(parse_typed_reward(cell.replace(",", "."), name, location, schema))
+                marks.add_cell(cell, location)
+        labels = (cell for index, cell in enumerate(cells) if not choice_names or index not in columns.values())
+        summary_label = next(filter(SUMMARY_LABEL.fullmatch, labels), None)
         if summary_label is None:
             values.extend(vector)
         elif not np.allclose(np.reshape(values, (-1, len(columns))).sum(axis=0), vector, rtol=1e-3):
             raise InputError(
                 f"row {row_number} is labelled {summary_label!r}: delete it if it is a summary, or rename it"
             )
-    _require_one_decimal_mark(first_mark_locations)
+    marks.require_one_mark()
     if not values:
         raise InputError("there are no rows below the header")
     return np.array(values).reshape(-1, len(columns))

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from evolve.core.arrays import FloatArray
+from evolve.core.ranges import Categorical
 from evolve.core.schema import Schema
 from evolve.inputs.config import parse_number
 from evolve.inputs.options import RewardsChoice
-from evolve.inputs.ranges import parse_reward
+from evolve.inputs.ranges import parse_typed_reward
 from evolve.inputs.reward_csv import find_reward_columns, match_headings, read_reward_csv
 from evolve.storage.records import Score
 from evolve.storage.run import Run
@@ -33,8 +34,8 @@ def _parse_rows(values: Any, schema: Schema) -> FloatArray:
     if rows.ndim > 2 or rows.shape[1] != len(names) or not len(rows):
         raise InputError(f"rewards must be {len(names)} numbers, for {', '.join(names)}; not {rows.shape[-1]}")
     descriptions = [f"the reward of {name}" for name in names]
-    parse = partial(parse_reward, allows_negative=schema.allows_negative_rewards)
-    return np.array([list(map(parse, row, descriptions, strict=True)) for row in rows])
+    parse = partial(parse_typed_reward, schema=schema)
+    return np.array([list(map(parse, row, names, descriptions, strict=True)) for row in rows])
 
 
 def _parse_named_values(values: Any, schema: Schema) -> FloatArray:
@@ -47,16 +48,29 @@ def _parse_named_values(values: Any, schema: Schema) -> FloatArray:
     return _parse_rows(np.array(columns, object).T, schema)
 
 
+def _split_vector(text: str, schema: Schema) -> list[str]:
+    cells = re.split(r"\s*,\s*", text.strip(" []()"))
+    is_complete = len(cells) == len(schema.reward_names) and not schema.event_names  # a choice may have a space
+    return cells if is_complete else re.split(r"\s*[,;\s]\s*", text.strip(" []()"))
+
+
 def _parse_text(text: str, schema: Schema) -> FloatArray:
-    """Parse a list of numbers, or read the CSV that `text` names."""
-    words = re.split(r"\s*[,;\s]\s*", text.strip(" []()"))
-    is_mostly_numeric = 2 * sum(not isinstance(parse_number(word), str) for word in words) >= len(words)
+    """Parse lists of values, which a slash separates, or read the CSV that `text` names."""
+    rows = [_split_vector(part, schema) for part in text.split("/")]
+    if any(len(row) != len(schema.reward_names) for row in rows):  # a path, or a choice with a slash
+        rows = [_split_vector(text, schema)]
+    categoricals = [each for each in schema.default_ranges.values() if isinstance(each, Categorical)]
+    is_value = [
+        not isinstance(parse_number(word), str) or any(each.find_index(word) is not None for each in categoricals)
+        for word in rows[0]
+    ]
+    is_mostly_numeric = 2 * sum(is_value) >= len(is_value)
     if Path(text).is_file() or (Path(text).suffix and not is_mostly_numeric):
         return read_reward_csv(Path(text), schema)
     if not is_mostly_numeric:
         allowed = [*schema.named_rewards, f"{len(schema.reward_names)} numbers", "RUN_DIRECTORY", "FILE.csv"]
         require_known("rewards", [text], allowed)
-    return _parse_rows(words, schema)
+    return _parse_rows(rows, schema)
 
 
 def _read_any_form(choice: RewardsChoice, schema: Schema) -> FloatArray:

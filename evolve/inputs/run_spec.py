@@ -1,20 +1,21 @@
 """From options, or from a stored record, to a `RunSpec`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evolve.core.arrays import FloatArray
-from evolve.core.ranges import Range
+from evolve.core.ranges import Categorical, Range
 from evolve.core.schema import Schema
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.budget import fit_to_budget
 from evolve.experiment.spec import RunSpec, get_control_rewards
 from evolve.inputs.fitness import load_objective, restore_fitness
 from evolve.inputs.options import RunOptions
-from evolve.inputs.ranges import parse_range, parse_reward
+from evolve.inputs.paths import list_code_paths
+from evolve.inputs.ranges import parse_typed_range, parse_typed_reward
 from evolve.inputs.rewards import find_run, read_rewards
 from evolve.inputs.trusted_code import TrustedCode
 from evolve.inputs.user_components import restore_search
@@ -24,10 +25,12 @@ from evolve.search.user_search import check_search
 from evolve.storage.records import RunRecord, StoppingRule
 from sim.support.errors import InputError
 from sim.support.validation import require_known
+lazy from evolve.inputs.history import read_history
 
 DEFAULT_BUDGET = 200
 # The default number of held-out trials under a budget.
 HELD_OUT_BUDGET_FRACTION = 0.1
+FRONT_HELD_OUT_BUDGET_FRACTION = 0.03  # each member of a Pareto front is published
 MIN_BUDGET_TRIAL_COUNT = 3
 MAX_BUDGET_TRIAL_COUNT = 30
 BOUND_MARGIN = 2  # the factor between a widened bound and the reward that it must cover
@@ -43,9 +46,9 @@ def _parse_ranges(schema: Schema, bounds: Mapping[str, Any], fixed: Mapping[str,
     require_known("reward", [*bounds, *fixed], schema.reward_names)
     if conflicts := sorted(bounds.keys() & fixed.keys()):
         raise InputError(f"{conflicts[0]} is in both fix and bounds: choose one")
-    ranges = {name: parse_range(name, value, schema.allows_negative_rewards) for name, value in bounds.items()}
+    ranges = {name: parse_typed_range(name, value, schema) for name, value in bounds.items()}
     for name, value in fixed.items():
-        reward = parse_reward(value, f"the reward of {name}", schema.allows_negative_rewards)
+        reward = parse_typed_reward(value, name, f"the reward of {name}", schema)
         ranges[name] = Range(reward, reward)
     return ranges
 
@@ -55,14 +58,14 @@ def _widen_default_ranges(schema: Schema, vectors: FloatArray) -> dict[str, Rang
     if not schema.is_scale_invariant:
         return dict(schema.default_ranges)
     columns = zip(schema.default_ranges.items(), vectors.T.tolist(), strict=True)
-    return {name: limits.widen(values, BOUND_MARGIN) for (name, limits), values in columns}
+    return {name: reward_range.widen(values, BOUND_MARGIN) for (name, reward_range), values in columns}
 
 
 def _create_space(ranges: Mapping[str, Range], starts: FloatArray) -> SearchSpace:
-    for (name, limits), values in zip(ranges.items(), starts.T, strict=True):
-        if len(outside := values[(values < limits.low) | (values > limits.high)]):
-            option = f"--bounds {name}={limits.low:g}:{limits.high:g}"
-            option = f"--fix {name}={limits.low:g}" if limits.low == limits.high else option
+    for (name, reward_range), values in zip(ranges.items(), starts.T, strict=True):
+        if len(outside := values[(values < reward_range.low) | (values > reward_range.high)]):
+            option = f"--bounds {name}={reward_range.low:g}:{reward_range.high:g}"
+            option = f"--fix {name}={reward_range.low:g}" if reward_range.low == reward_range.high else option
             raise InputError(f"start has {name}={outside[0]:g}, which contradicts {option}: change one of them")
     space = SearchSpace(ranges)
     if not space.gene_count:
@@ -82,6 +85,11 @@ def _read_starts(choice: object, schema: Schema) -> FloatArray:
     return np.empty((0, len(schema.reward_names))) if choice is None else read_rewards(choice, schema)
 
 
+def read_stored_vectors(vectors: Sequence[Sequence[float]], schema: Schema) -> FloatArray:
+    """Validate the vectors of a record, which hold each choice as its index."""
+    return _read_starts(vectors or None, replace(schema, default_ranges={}))
+
+
 def _require_rewards(evaluation: EvaluationSpec) -> None:
     if evaluation.evaluator.vector_kind != "rewards":
         raise InputError(f"arbiter {evaluation.evaluator.name} has no rewards to search: use score, or another arbiter")
@@ -93,13 +101,17 @@ def create_run_spec(evaluation: EvaluationSpec, options: RunOptions) -> RunSpec:
     defaults = evaluation.evaluator.run_defaults
     starts = _read_starts(options.get("start"), schema)
     ranges = _widen_default_ranges(schema, np.vstack([starts, get_control_rewards(evaluation)]))
+    for name in options.get("bounds", {}):
+        if isinstance(schema.default_ranges.get(name), Categorical):
+            raise InputError(f"{name} is categorical, and has no bounds: use fix, or change its choices in the problem")
     ranges |= _parse_ranges(schema, options.get("bounds", {}), options.get("fix", {}))
     stopping = StoppingRule(target=options.get("target"), plateau=options.get("plateau"))
     budget = _select_budget(evaluation, options)
-    if budget:
-        trial_count = int(np.clip(budget * HELD_OUT_BUDGET_FRACTION, MIN_BUDGET_TRIAL_COUNT, MAX_BUDGET_TRIAL_COUNT))
-        defaults = replace(defaults, generation_count=budget, trial_count=trial_count)
     objectives = [load_objective(choice, schema, evaluation.fitness) for choice in options.get("objectives", [])]
+    if budget:
+        fraction = FRONT_HELD_OUT_BUDGET_FRACTION if objectives else HELD_OUT_BUDGET_FRACTION
+        trial_count = int(np.clip(budget * fraction, MIN_BUDGET_TRIAL_COUNT, MAX_BUDGET_TRIAL_COUNT))
+        defaults = replace(defaults, generation_count=budget, trial_count=trial_count)
     default_search = DEFAULT_MULTI_OBJECTIVE_SEARCH if objectives else defaults.search_name
     search_name, search_class = resolve_search(options.get("search", default_search))
     spec = RunSpec(
@@ -113,9 +125,13 @@ def create_run_spec(evaluation: EvaluationSpec, options: RunOptions) -> RunSpec:
         population_size=options.get("population", defaults.population_size),
         trial_count=options.get("trials", defaults.trial_count),
         stopping=stopping if stopping != StoppingRule() else None,
+        requested_window=options.get("window"),
+        held_out_budget=1 if budget and objectives and "trials" not in options else None,
+        paths=list_code_paths(options),
     )
     check_search(search_class, spec.population_size, spec.space.gene_count, len(objectives) or 1)
-    return fit_to_budget(spec, budget) if budget else spec
+    spec = fit_to_budget(spec, budget) if budget else spec
+    return replace(spec, history=read_history(options["history"], spec)) if options.get("history") else spec
 
 
 def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:
@@ -123,13 +139,14 @@ def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:
         evaluator=code.restore_evaluator(record),
         fitness=restore_fitness(record.fitness, code.fitnesses),
         seed=record.seed,
+        failure_score=record.failure_score,
     )
     _require_rewards(evaluation)
     schema = evaluation.evaluator.schema
-    starts = _read_starts(record.starts or None, schema)
+    starts = read_stored_vectors(record.starts, schema)
     bounds = {
-        name: (*limits, record.scales[name]) if name in record.scales else limits
-        for name, limits in record.bounds.items()
+        name: (*reward_range, record.scales[name]) if name in record.scales else reward_range
+        for name, reward_range in record.bounds.items()
     }
     ranges = {**schema.default_ranges, **_parse_ranges(schema, bounds, fixed={})}
     return RunSpec(
@@ -144,4 +161,8 @@ def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:
         trial_count=record.trials,
         budget=record.budget,
         stopping=record.stopping,
+        requested_window=record.window or record.population,
+        held_out_budget=record.held_out_budget,
+        history=record.history,
+        paths=record.paths,
     )

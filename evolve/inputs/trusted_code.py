@@ -2,23 +2,30 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evolve.evaluation.evaluator import Evaluator
-from evolve.evaluation.function import FunctionEvaluator
+from evolve.evaluation.problem import ProblemEvaluator
 from evolve.evaluation.simulator import SimulatorEvaluator, create_world_record, create_world_schema
 from evolve.inputs.fitness import load_fitness
 from evolve.inputs.options import FitnessChoice, WorldChoice, WorldOptions
-from evolve.inputs.problem import restore_problem
 from evolve.inputs.user_components import describe_version_change, list_code_choices, restore_arbiter
 from evolve.search.base import Search
 from evolve.search.user_search import load_user_search
-from evolve.storage.records import FitnessRecord, RunRecord, WorldRecord, create_fitness_record
+from evolve.storage.records import (
+    FitnessRecord,
+    ProblemRecord,
+    RunRecord,
+    SubjectRecord,
+    WorldRecord,
+    create_fitness_record,
+)
 from fitness import Fitness
 from sim.arbiters import ArbiterReference, load_arbiter, resolve_arbiter
 from sim.engine.simulator import Simulator
 from sim.support.errors import CodeRequiredError, InputError
 from sim.worlds import WorldReference, load_world, resolve_world
+lazy from evolve.inputs.problem import restore_problem
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +34,7 @@ logger = logging.getLogger(__name__)
 class TrustedCode:
     """The code with which stored records can be executed again."""
 
-    source: WorldReference | FunctionEvaluator
+    source: WorldReference | ProblemEvaluator
     fitnesses: Sequence[Fitness] = ()
     arbiters: Sequence[ArbiterReference] = ()
     searches: Sequence[type[Search]] = ()
@@ -35,7 +42,7 @@ class TrustedCode:
     def require_stored_components(self, records: Sequence[RunRecord]) -> None:
         """Raise InputError for a named arbiter or search that none of `records` used, since it would be ignored."""
         named = {("search", search_class.__name__) for search_class in self.searches}
-        if self.arbiters and not isinstance(self.source, FunctionEvaluator):
+        if self.arbiters and not isinstance(self.source, ProblemEvaluator):
             world = load_world(self.source)
             named |= {("arbiter", load_arbiter(reference, world).name) for reference in self.arbiters}
         for kind, name in sorted(named):
@@ -52,7 +59,7 @@ class TrustedCode:
 
     def restore_evaluator(self, record: RunRecord) -> Evaluator:
         """Raise CodeRequiredError if the run's arbiter was not named, or has another behaviour version."""
-        if not isinstance(self.source, FunctionEvaluator):
+        if not isinstance(self.source, ProblemEvaluator):
             world = load_world(self.source)
             arbiter = restore_arbiter(record, self.arbiters, world)
             if difference := describe_version_change(record, load_arbiter(arbiter, world).version):
@@ -60,11 +67,9 @@ class TrustedCode:
                     f"{difference}, so its results would not match the stored ones: begin a new run with --start"
                 )
             return SimulatorEvaluator(Simulator.create(self.source, arbiter, record.settings, record.learning))
-        problem = record.world.problem
-        if problem is None:
+        if not isinstance(record.world, ProblemRecord):
             raise InputError(f"a run in world {record.world.source} cannot be combined with a problem")
-        evaluator = self.source.with_metrics(tuple(record.world.events))
-        return replace(evaluator, baseline_rewards=problem.baseline, timeout=problem.timeout)
+        return self.source.with_timeout(record.world.timeout)
 
 
 def restore_world(stored: WorldRecord, choice: WorldChoice | None, must_match: bool) -> WorldReference:
@@ -98,11 +103,11 @@ def restore_world(stored: WorldRecord, choice: WorldChoice | None, must_match: b
 
 
 def load_trusted_code(
-    stored: WorldRecord, options: WorldOptions, fitness_choices: Sequence[FitnessChoice], must_match: bool
+    stored: SubjectRecord, options: WorldOptions, fitness_choices: Sequence[FitnessChoice], must_match: bool
 ) -> TrustedCode:
-    source: WorldReference | FunctionEvaluator
-    if stored.problem:
-        source = restore_problem(stored, options.get("problem"), must_match).with_metrics(tuple(stored.events))
+    source: WorldReference | ProblemEvaluator
+    if isinstance(stored, ProblemRecord):
+        source = restore_problem(stored, options.get("problem"))
         schema = source.schema
     else:
         source = restore_world(stored, options.get("world"), must_match)
@@ -120,5 +125,5 @@ def get_evaluator_code(evaluator: Evaluator, fitnesses: Sequence[Fitness]) -> Tr
     if isinstance(evaluator, SimulatorEvaluator):
         arbiters = [evaluator.simulator.arbiter_reference]
         return TrustedCode(source=evaluator.simulator.world_reference, fitnesses=fitnesses, arbiters=arbiters)
-    assert isinstance(evaluator, FunctionEvaluator)
+    assert isinstance(evaluator, ProblemEvaluator)
     return TrustedCode(source=evaluator, fitnesses=fitnesses)

@@ -1,10 +1,12 @@
 """The summary of an audit, which the terminal and its page share."""
 
 import json
+import re
 from collections.abc import Mapping
 
 from evolve.auditing.spec import AuditSpec
 from evolve.experiment.budget import allocate_evaluations
+from evolve.reporting.calls import describe_failures
 from evolve.reporting.table import Summary, Table, Verdict, join_paragraphs
 from evolve.storage.audit import REPAIRED_FILE, Audit
 from evolve.storage.audit_records import Finding, PolicyRecord
@@ -48,7 +50,7 @@ def create_finding_table(audit: Audit, finding: Finding) -> Table:
     differences += [finding.score_difference, *filter(None, [finding.true_score_difference])]
     is_champion = finding.subject == audit.result.champion
     return Table(
-        title=f"Means {audit.record.search.world.rate_unit}, with 95% intervals",
+        title=f"Means {audit.record.search.world.schema.rate_unit}, with 95% intervals",
         header=["", "champion" if is_champion else "tied policy", "reference", "difference"],
         rows=[[*row, f"{difference:+.2f}"] for row, difference in zip(rows, differences, strict=True)],
         note=f"The reference is {finding.reference.label}.",
@@ -58,14 +60,14 @@ def create_finding_table(audit: Audit, finding: Finding) -> Table:
 def create_champion_table(audit: Audit) -> Table:
     """Return all of the champion's event rates, beside those after the repair if there is one."""
     result = audit.result
-    world = audit.record.search.world
+    schema = audit.record.search.world.schema
     policies = {"champion": result.champion}
     note = ""
     if result.repair and result.repair.champion:
         policies["after the repair"] = result.repair.champion
         note = "Each score is under the policy's own points."
-    rows = _create_policy_rows(list(policies.values()), world.events)
-    return Table(title=f"All events {world.rate_unit}", header=["", *policies], rows=rows, note=note)
+    rows = _create_policy_rows(list(policies.values()), list(result.champion.events))
+    return Table(title=f"All events {schema.rate_unit}", header=["", *policies], rows=rows, note=note)
 
 
 def summarize_audit(audit: Audit) -> Summary:
@@ -86,6 +88,8 @@ def format_audit(audit: Audit) -> str:
     paragraphs: list[object] = [format_audit_heading(audit), f"Verdict: {result.verdict}. {result.summary}"]
     for finding in result.findings:
         paragraphs += [f"{format_finding_title(finding)}\n{finding.summary}", create_finding_table(audit, finding)]
+    search = audit.record.search
+    paragraphs.append(describe_failures(audit.folder, list(filter(None, [search.fitness, audit.record.truth]))).private)
     if result.repair:
         location = f"\nThe repaired function is {audit.folder / REPAIRED_FILE}." if audit.repair else ""
         paragraphs.append(f"Repair\n{result.repair.summary}{location}")
@@ -109,6 +113,8 @@ def format_audit_json(audit: Audit) -> str:
 
 
 def format_points_file(points: Mapping[str, float]) -> str:
-    """Return a fitness file. Only ASCII names can be bare keys in TOML."""
-    keys = (event if event.isascii() else json.dumps(event, ensure_ascii=False) for event in points)
+    """Return a fitness file. Only some ASCII names can be bare keys in TOML."""
+    keys = (
+        event if re.fullmatch(r"[\w-]+", event, re.ASCII) else json.dumps(event, ensure_ascii=False) for event in points
+    )
     return "[points]\n" + "".join(f"{key} = {value!r}\n" for key, value in zip(keys, points.values(), strict=True))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-import numpy as np
-
-from evolve.reporting.run import iterate_failure_notes
+from evolve.core.arrays import FloatArray
+from evolve.core.ranges import describe_value
+from evolve.reporting.calls import describe_failures
 from evolve.reporting.scores import EventColumn, create_events_table
 from evolve.reporting.table import Summary, Table, Verdict
 from evolve.storage.comparison import Comparison
-from evolve.storage.records import encode_json
+from evolve.storage.records import ContenderResult, ProblemRecord, encode_json
 
 
 def find_sweep_onsets(comparison: Comparison) -> list[tuple[float, float]]:
@@ -41,6 +41,11 @@ def _iterate_verdicts(comparison: Comparison) -> Iterator[Verdict]:
         yield Verdict(text=text, is_loophole=bool(result.loopholes))
 
 
+def _format_score(result: ContenderResult, function_name: str) -> str:
+    failure_count = result.count_failures(function_name)
+    return f"{result.scores[function_name]}" + (f" ({failure_count} failed)" if failure_count else "")
+
+
 def _create_score_tables(comparison: Comparison) -> list[Table]:
     results = comparison.results.values()
     function_headings = [f"under {function.name}" for function in comparison.record.scoring_functions]
@@ -58,14 +63,15 @@ def _create_score_tables(comparison: Comparison) -> list[Table]:
                 marker = "*" if comparison.is_real_difference(result.label, other_label, difference) else " "
                 cells.append(f"{difference:+.2f} {marker}")
             difference_rows.append([f"{result.label} - {other_label}", *cells])
-    failure_notes = [
-        f"{result.label}: {result.failed_trials} held-out calls failed." for result in results if result.failed_trials
-    ]
+    failure_scores = {name: score for result in results for name, score in result.failure_scores.items()}
+    failure_notes = [f"Under {name}, a failed trial counts as {score:.3g}." for name, score in failure_scores.items()]
+    failures = describe_failures(comparison.folder, comparison.record.scoring_functions)
     scores = Table(
-        title=f"Score {comparison.world.rate_unit}",
+        title=f"Score {comparison.schema.rate_unit}",
         header=["champions of", *function_headings],
-        rows=[[result.label, *map(str, result.scores.values())] for result in results],
-        note="\n".join([interval_note, *failure_notes, *iterate_failure_notes(comparison.folder)]),
+        rows=[[result.label, *(_format_score(result, name) for name in result.scores)] for result in results],
+        note="\n".join(filter(None, [interval_note, *failure_notes, failures.public])),
+        private_note=failures.private,
     )
     return [
         scores,
@@ -88,18 +94,25 @@ def _create_events_table(comparison: Comparison) -> Table:
     note += "".join(
         f" For {result.label}, they are under {baseline_fitness.name}." for result in comparison.baseline_results
     )
-    return create_events_table(columns, comparison.world.rate_unit, note)
+    return create_events_table(columns, comparison.schema, note)
 
 
 def _create_rewards_table(comparison: Comparison) -> Table:
-    columns = [
-        [f"{np.median(values):.3g} ({values.min():.3g} to {values.max():.3g})" for values in champions.T]
-        for champions in map(comparison.get_champion_rewards, comparison.runs)
-    ]
+    def format_values(name: str, numbers: FloatArray) -> str:
+        median, least, most = comparison.summarize_values(name, numbers.tolist()).values()
+        return describe_value(median) if least is None else f"{median:.3g} ({least:.3g} to {most:.3g})"
+
+    schema = comparison.schema
+    columns = {
+        label: list(map(format_values, schema.reward_names, comparison.get_champion_rewards(label).T, strict=True))
+        for label in comparison.runs
+    }
+    if baseline := schema.named_rewards.get("baseline"):
+        columns["baseline"] = list(map(describe_value, baseline))
     return Table(
-        title="Evolved rewards, scaled to the largest" if comparison.world.is_scale_invariant else "Evolved rewards",
-        header=["", *comparison.runs],
-        rows=list(zip(comparison.world.agents, *columns, strict=True)),
+        title="Evolved rewards, scaled to the largest" if schema.is_scale_invariant else "Evolved rewards",
+        header=["", *columns],
+        rows=list(zip(schema.reward_names, *columns.values(), strict=True)),
         note="The median over the search seeds, and the range.",
     )
 
@@ -107,8 +120,9 @@ def _create_rewards_table(comparison: Comparison) -> Table:
 def summarize_comparison(comparison: Comparison) -> Summary:
     record = comparison.record
     run_count = sum(len(contender.runs) for contender in record.contenders)
+    prefix = f"{comparison.world.name}: " if isinstance(comparison.world, ProblemRecord) else ""
     return Summary(
-        title=" vs ".join(comparison.runs),
+        title=prefix + " vs ".join(comparison.runs),
         heading=f"{comparison.world.source}: {run_count} runs, on the same {record.trials} held-out trials, "
         f"seed {record.seed}",
         tables=[*_create_score_tables(comparison), _create_events_table(comparison), _create_rewards_table(comparison)],

@@ -8,11 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from evolve.analysis.sensitivity import find_lossless_rewards
+from evolve.analysis.sensitivity import assess_tolerance, compute_small_loss
 from evolve.analysis.value_tables import create_action_table, create_q_table, create_w_table
+from evolve.core.ranges import Categorical, describe_value
+from evolve.core.schema import Schema
 from evolve.core.statistics import Estimate
 from evolve.reporting.figures.style import NotebookFigure
-from evolve.reporting.scores import EventColumn, create_events_table, create_rewards_table, format_score
+from evolve.reporting.scores import (
+    EventColumn,
+    create_events_table,
+    create_rewards_table,
+    describe_failure_score,
+    format_score,
+)
 from evolve.reporting.table import Summary, Table, join_paragraphs
 from evolve.storage.files import encode_csv
 from evolve.storage.outputs import EXPLANATION_FILES, write_outputs
@@ -24,6 +32,11 @@ lazy from evolve.reporting.notebook import render_summary
 MAX_W_ROW_COUNT = 20
 
 
+def _format_failures(sweep: pd.DataFrame, trial_count: int) -> str:
+    counts = zip(sweep["reward"], sweep["failed_trials"], strict=True)
+    return ", ".join(f"{count} of {trial_count} at {describe_value(value)}" for value, count in counts if count)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
     """What one reward vector learns. `policy` and its tables are from one trial, and the estimates from several.
@@ -33,7 +46,8 @@ class Explanation:
         published_score: The score that the vector's run published, if it is a run's champion.
         policy: The policy of the first trial; None for a `Problem`.
         step_back: The fraction of steps that return to the previous position, if the world declares `position`.
-        sensitivity: The change in score as each reward is swept: columns agent, reward, change, low and high.
+        sensitivity: The change in score as each reward is swept: columns agent, reward, change, low and high. A
+            problem's also has failed_trials.
         learning: The score during training, if the arbiter learns its own Q: columns steps, mean, low and high.
         figures: matplotlib figures, by name.
         folder: The directory that holds the tables and figures.
@@ -43,7 +57,7 @@ class Explanation:
     published_score: Score | None
     published_fitness_name: str
     fitness: FitnessRecord
-    rate_unit: str
+    schema: Schema
     seed: int
     policy: Policy | None
     states: Mapping[str, Sequence[int]]  # whose action probabilities `describe` shows
@@ -84,7 +98,7 @@ class Explanation:
             [
                 self._create_score_table(),
                 create_rewards_table(self.score),
-                create_events_table([events], self.rate_unit),
+                create_events_table([events], self.schema),
                 *self._iterate_value_tables(),
                 self.step_back and f"It returns to its previous position in {self.step_back:.1%} of its steps.",
                 self._create_sensitivity_table(),
@@ -105,7 +119,10 @@ class Explanation:
                 ["published by the run", self.published_fitness_name, format_score(published), str(published.trials)]
             )
         return Table(
-            title=f"Score {self.rate_unit}", header=["", "fitness", "score [95% interval]", "trials"], rows=rows
+            title=f"Score {self.schema.rate_unit}",
+            header=["", "fitness", "score [95% interval]", "trials"],
+            rows=rows,
+            note=describe_failure_score([self.score]),
         )
 
     def _iterate_value_tables(self) -> Iterator[Table]:
@@ -130,16 +147,36 @@ class Explanation:
 
     def _create_sensitivity_table(self) -> Table | None:
         rows = []
+        has_failures = "failed_trials" in self.sensitivity and bool(self.sensitivity["failed_trials"].any())
         for name, reward in self.score.rewards.items():
             sweep = self.sensitivity[self.sensitivity["agent"] == name]
-            lossless = find_lossless_rewards(self.sensitivity, name, reward, self.score.trials)
-            lossless_range = f"{min(lossless):.3g} to {max(lossless):.3g}"
-            if len(lossless) == len(sweep):
-                lossless_range += " (free)"
+            tolerance = assess_tolerance(self.sensitivity, name, reward, self.score)
+            values = [
+                f"{value:.3g}" if isinstance(value, float) else describe_value(value) for value in tolerance.values
+            ]
+            is_ordered = not isinstance(self.schema.default_ranges[name], Categorical)
+            shown_range = f"{values[0]} to {values[-1]}" if is_ordered and len(values) > 1 else ", ".join(values)
             worst = sweep.sort_values("change").iloc[0]
-            rows.append([name, f"{reward:g}", lossless_range, f"{worst['change']:+.2f} at {worst['reward']:.3g}"])
-        header = ["", "reward", "no measurable loss", "worst change"]
-        return Table(title="Each reward swept, with the others fixed", header=header, rows=rows) if rows else None
+            worst_value = (
+                f"{worst['reward']:.3g}" if isinstance(worst["reward"], float) else describe_value(worst["reward"])
+            )
+            worst_change = Estimate(
+                worst["change"], *(None if math.isnan(worst[end]) else worst[end] for end in ("low", "high"))
+            )
+            row = [
+                name,
+                describe_value(reward),
+                f"{shown_range} ({tolerance.verdict})",
+                f"{worst_change:+.2f} at {worst_value}",
+            ]
+            rows.append([*row, _format_failures(sweep, self.score.trials)] if has_failures else row)
+        if not rows:
+            return None
+        header = ["", "reward", "loss shown to be small", "worst change", *["failed calls"] * has_failures]
+        small_loss = compute_small_loss(self.sensitivity, self.score.score)
+        note = f"A small loss is at most {small_loss:.2g}. More --trials can tell more."
+        note += " A failed call counts at the stated failure score, by default the worst measured." * has_failures
+        return Table(title="Each reward swept, with the others fixed", header=header, rows=rows, note=note)
 
 
 def save_explanation(explanation: Explanation) -> None:

@@ -11,6 +11,7 @@ from evolve.reporting.method import describe_method
 from evolve.reporting.summary import summarize_result
 from evolve.reporting.table import Table
 from evolve.storage.comparison import Comparison
+from evolve.storage.records import WorldRecord
 from evolve.storage.run import Run
 from evolve.version import VERSION
 from fitness import Fitness
@@ -19,6 +20,7 @@ FIGURE_CAPTIONS = {
     "score": "Each generation is scored on one new trial, so the curve is noisy. The champion has held-out trials.",
     "rewards": "Each reward over the generations. In a world, each vector is scaled to its largest reward.",
     "champion": "The champion's rewards, and the last population's.",
+    "values": "The score of each call of the search against each of its values.",
     "rates": "Each event's rate over the generations, which shows when a behaviour emerges.",
     "convergence": "The population's median score over the generations, for each search seed.",
     "front": "The Pareto front.",
@@ -40,9 +42,8 @@ def encode_data_url(content: bytes, image_format: str) -> str:
     return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
 
 
-def embed_figure(path: Path) -> EmbeddedImage:
-    data_url = encode_data_url(path.read_bytes(), "png")
-    return EmbeddedImage(title=path.stem, data_url=data_url, caption=FIGURE_CAPTIONS[path.stem])
+def embed_figure(name: str, png: bytes) -> EmbeddedImage:
+    return EmbeddedImage(title=name, data_url=encode_data_url(png, "png"), caption=FIGURE_CAPTIONS[name])
 
 
 def embed_replay(
@@ -72,7 +73,7 @@ def render_report(
     return render_template(
         "report.html",
         summary=summary,
-        has_world=not result.world.problem,
+        has_world=isinstance(result.world, WorldRecord),
         tables=[*leading_tables, *summary.tables],
         figures=figures,
         replays=replays,

@@ -1,47 +1,95 @@
 """The summary of a run."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from evolve.core.ranges import Categorical, Range, describe_value
 from evolve.experiment.budget import allocate_evaluations
 from evolve.experiment.spec import ComparisonSpec, RunSpec
-from evolve.reporting.scores import EventColumn, create_events_table, create_rewards_table, format_score
+from evolve.reporting.calls import describe_failures
+from evolve.reporting.scores import (
+    EventColumn,
+    create_events_table,
+    create_rewards_table,
+    describe_failure_score,
+    format_failure_count,
+    format_score,
+)
 from evolve.reporting.table import Summary, Table, Verdict
-from evolve.storage.call_journal import FAILURES_FILE, read_calls
-from evolve.storage.records import EQUAL_REWARDS_LABEL, Champion
+from evolve.search.space import SearchSpace
+from evolve.storage.records import EQUAL_REWARDS_LABEL, Champion, ProblemRecord, RunRecord
 from evolve.storage.run import Run
 
 MODEL_AGREEMENT_TOLERANCE = 1e-4  # relative; the model stores rewards as float32
+ON_BOUND_FRACTION = 0.03  # of a range, on its scale
 
 
-def format_allocation(spec: RunSpec) -> str:
+def _format_allocation(spec: RunSpec) -> str:
     allocation = allocate_evaluations(spec)
     total = f"Budget of {spec.budget} calls" if spec.budget else f"Up to {allocation.total} calls"
+    trial_count = f"at least {spec.trial_count}" if spec.held_out_budget else spec.trial_count
     return (
         f"{total}: {allocation.search} for the search ({spec.generation_count} generations of {spec.population_size}), "
         f"up to {allocation.race} for the race, and {allocation.held_out} for held-out trials "
-        f"({spec.trial_count} for each published vector)."
+        f"({trial_count} for each published vector)."
     )
 
 
-def format_comparison_allocation(spec: ComparisonSpec) -> str:
+def list_plan_lines(spec: RunSpec) -> list[str]:
+    """Return what a run says before it starts."""
+    return [
+        *(spec.history.notes if spec.history else []),
+        *([_format_allocation(spec)] if spec.evaluator.is_expensive else []),
+    ]
+
+
+def list_comparison_plan_lines(spec: ComparisonSpec) -> list[str]:
     lines = [
-        f"{label}, each of {len(run_specs)} runs. {format_allocation(run_specs[0])}"
+        f"{label}, each of {len(run_specs)} runs. {line}"
         for label, run_specs in spec.run_specs.items()
+        for line in list_plan_lines(run_specs[0])
         if not spec.existing_runs
     ]
-    return "\n".join([*lines, f"The comparison takes {spec.record.trials} calls for each champion and for a baseline."])
+    if spec.evaluator.is_expensive:
+        lines.append(f"The comparison takes {spec.record.trials} calls for each champion and for a baseline.")
+    return lines
 
 
-def iterate_failure_notes(directory: Path) -> Iterator[str]:
-    calls = list(read_calls(directory))
-    if errors := [call.error for call in calls if call.error]:
-        ((error, count),) = Counter(errors).most_common(1)
+def get_title(record: RunRecord) -> str:
+    return record.world.name if isinstance(record.world, ProblemRecord) else record.fitness.name
+
+
+def _iterate_bound_notes(run: Run) -> Iterator[str]:
+    """A problem's calls are too expensive to probe beyond a bound, so its note states only the position."""
+    for probe in run.bound_probes:
         yield (
-            f"{len(errors)} of {len(calls)} calls failed, {count} of them with: {error:.200}\n"
-            f"{FAILURES_FILE} lists them. A score is the mean of the trials that succeeded."
+            f"The reward of {probe.name} ended on its bound of {probe.bound:g}. At {probe.reward:g} the score changes "
+            f"by {probe.gain:+.2f}: widen its --bounds."
         )
+    if not isinstance(run.world, ProblemRecord):
+        return
+    for (name, (low, high)), value in zip(run.record.bounds.items(), run.champion_vector.tolist(), strict=True):
+        if low == high or not low <= value <= high or isinstance(run.schema.default_ranges.get(name), Categorical):
+            continue
+        space = SearchSpace({name: Range(low, high, run.record.scales.get(name))})
+        position = space.encode_rewards(np.array([[value]])).item()
+        if min(position, 1 - position) <= ON_BOUND_FRACTION:
+            bound = low if position < 0.5 else high
+            yield (
+                f"The champion's {name} ended {'on' if value == bound else 'next to'} its bound of {bound:g}. To look "
+                "beyond it, widen the range, and give this run as --history."
+            )
+
+
+def _describe_directories(run: Run, parent: Path) -> str:
+    directories = run.champion_directories
+    if not directories:
+        return ""
+    first = parent / directories[0].relative_to(run.journal_directory)
+    pattern = first.with_name(f"{first.name.rpartition('-')[0]}-*")
+    return f"The champion's logs and files are in {pattern}, a directory for each seed, such as {first}"
 
 
 def _iterate_notes(run: Run) -> Iterator[str]:
@@ -56,22 +104,16 @@ def _iterate_notes(run: Run) -> Iterator[str]:
 
     if champion.generations < run.record.generations:
         yield f"The search stopped early, after {champion.generations} of {run.record.generations} generations."
-    yield from iterate_failure_notes(run.folder)
-    if run.world.problem and run.world.problem.baseline and not champion.baselines:
-        yield "The baseline has no score, because it failed in the held-out trials."
+    yield from run.record.history.notes if run.record.history else ()
 
-    control_label = "baseline" if run.world.problem else EQUAL_REWARDS_LABEL
+    control_label = "baseline" if isinstance(run.world, ProblemRecord) else EQUAL_REWARDS_LABEL
     lead = champion.leads.get(control_label)
-    if list(champion.rewards.values()) in run.record.starts:
+    if run.champion_vector.tolist() in run.record.starts:
         yield "The search gained nothing: the champion is a start vector."
     elif lead and lead.sign <= 0:
         yield f"The search gained nothing measurable over {control_label}: {lead:+.2f}."
 
-    for probe in run.bound_probes:
-        yield (
-            f"The reward of {probe.name} ended on its bound of {probe.bound:g}. At {probe.reward:g} the score changes "
-            f"by {probe.gain:+.2f}: widen its --bounds."
-        )
+    yield from _iterate_bound_notes(run)
 
 
 def _create_score_table(run: Run) -> Table:
@@ -80,17 +122,23 @@ def _create_score_table(run: Run) -> Table:
     rows = [["champion", format_score(champion), ""]]
     for (label, score), lead in zip(champion.beside.items(), champion.leads.values(), strict=False):
         rows.append([label, format_score(score), f"{lead:+.2f}"])
+    failures = describe_failures(run.journal_directory, [record.fitness, *record.objectives])
+    notes = [*_iterate_notes(run), describe_failure_score([champion, *champion.beside.values()]), failures.public]
     return Table(
-        title=f"Score under {record.fitness.name}, {record.world.rate_unit}, on {champion.trials} held-out trials",
+        title=f"Score under {record.fitness.name}, {run.schema.rate_unit}, on {champion.trials} held-out trials",
         header=["", "score [95% interval]", "champion's lead"],
         rows=rows,
-        note="\n".join(_iterate_notes(run)),
+        note="\n".join(filter(None, notes)),
+        private_note=failures.private,
     )
 
 
 def _create_front_table(champion: Champion) -> Table | None:
     rows = [
-        [" ".join(f"{reward:g}" for reward in member.rewards.values()), *map(str, objectives.values())]
+        [
+            " ".join(map(describe_value, member.rewards.values())) + format_failure_count(member),
+            *map(str, objectives.values()),
+        ]
         for member, objectives in zip(champion.front, champion.front_objectives, strict=False)
     ]
     if not rows:
@@ -100,7 +148,8 @@ def _create_front_table(champion: Champion) -> Table | None:
     )
 
 
-def summarize_run(run: Run) -> Summary:
+def summarize_run(run: Run, parent: Path = Path()) -> Summary:
+    """The paths of calls start with `parent`."""
     champion = run.champion
     record = run.record
     event_columns = [
@@ -109,13 +158,13 @@ def summarize_run(run: Run) -> Summary:
     ]
     tables = [
         _create_score_table(run),
-        create_rewards_table(champion),
-        create_events_table(event_columns, record.world.rate_unit),
+        create_rewards_table(champion, run.schema.named_rewards.get("baseline"), _describe_directories(run, parent)),
+        create_events_table(event_columns, run.schema),
         _create_front_table(champion),
     ]
     method = ", ".join(filter(None, [record.world.source, record.arbiter, record.search]))
     return Summary(
-        title=record.fitness.name,
+        title=get_title(record),
         heading=f"{method}: {champion.generations} generations of {record.population}, seed {record.seed}",
         tables=[table for table in tables if table],
         verdicts=[Verdict(text=champion.verdict, is_loophole=bool(champion.loopholes))],

@@ -17,7 +17,9 @@ def summarize_result(result: Run | Comparison) -> Summary:
 def format_result(result: Run | Comparison | Audit) -> str:
     if isinstance(result, Audit):
         return format_audit(result)
-    summary = summarize_result(result)
+    summary = (
+        summarize_run(result, result.journal_directory) if isinstance(result, Run) else summarize_comparison(result)
+    )
     location = f"Saved in {result.folder}"
     if isinstance(result, Comparison):
         location += f". Open {result.folder / REPORT_FILE} to see the champions."

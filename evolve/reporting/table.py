@@ -10,6 +10,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    private_note: str = ""  # for a terminal only, since it may have a path or the text of an error
     wraps_text: bool = False  # on a page: whether cells are prose, not numbers
 
     def __str__(self) -> str:
@@ -20,7 +21,7 @@ class Table:
             lines.append(
                 "  ".join(["", label.ljust(label_width), *map(str.rjust, cells, widths, strict=True)]).rstrip()
             )
-        return "\n".join([*lines, self.note] if self.note else lines)
+        return "\n".join([*lines, *filter(None, [self.note, self.private_note])])
 
 
 @dataclass(frozen=True, kw_only=True)

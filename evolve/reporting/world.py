@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from evolve.core.schema import Schema
+from evolve.core.ranges import Categorical, Integer, Range, format_value
 from evolve.reporting.table import join_paragraphs
+from evolve.storage.records import ProblemRecord
 from sim.arbiters import get_arbiters
 from sim.engine.simulator import Simulator
 
@@ -37,14 +38,22 @@ def format_world(simulator: Simulator, default_points: Mapping[str, float]) -> s
     )
 
 
-def format_problem(schema: Schema) -> str:
-    ranges = {
-        name: f"{limits.low:g} to {limits.high:g}, {limits.scale}" for name, limits in schema.default_ranges.items()
-    }
-    points = {} if isinstance(schema.default_points, str) else schema.default_points
+def _describe_range(reward_range: Range) -> str:
+    if isinstance(reward_range, Categorical):
+        return f"one of {', '.join(map(format_value, reward_range.choices))}"
+    kind = "whole numbers, " if isinstance(reward_range, Integer) else ""
+    return f"{reward_range.low:g} to {reward_range.high:g}, {kind}{reward_range.scale}"
+
+
+def format_problem(problem: ProblemRecord) -> str:
+    ranges = {name: _describe_range(reward_range) for name, reward_range in problem.schema.default_ranges.items()}
     return join_paragraphs(
         [
             _format_list("Rewards, and their ranges", ranges),
-            _format_list("Default points", {metric: f"{value:g}" for metric, value in points.items()}),
+            _format_list("Default points", {metric: f"{value:g}" for metric, value in problem.points.items()}),
+            _format_list(
+                "Baseline", dict(zip(problem.agents, map(format_value, problem.baseline or ()), strict=False))
+            ),
+            _format_list("Terms, and the metrics of their totals", problem.terms),
         ]
     )

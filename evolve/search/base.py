@@ -1,7 +1,9 @@
 """The interface of a search."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +16,23 @@ START_STANDARD_DEVIATION = 0.1
 def create_rng(seed: int) -> np.random.RandomState:
     """Return a `RandomState`, whose stream is the same in every version of NumPy."""
     return np.random.RandomState(seed % 2**32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchContext:
+    """What a built-in search may use beyond the public interface.
+
+    Attributes:
+        lag: The number of earlier candidates whose results are outstanding when a generation is proposed.
+        snap_genes: Maps genes to those that would be evaluated in their place.
+        history_genes: Array of shape (result_count, gene_count), from earlier runs.
+        history_scores: Array of shape (result_count, objective_count), with -inf for a failure.
+    """
+
+    lag: int
+    snap_genes: Callable[[FloatArray], FloatArray]
+    history_genes: FloatArray
+    history_scores: FloatArray
 
 
 class Search(ABC):
@@ -29,6 +48,8 @@ class Search(ABC):
 
     is_multi_objective: ClassVar[bool] = False
     needs_race: ClassVar[bool] = True  # False if its first finalist already rests on all the evidence
+    accepts_partial_generations: ClassVar[bool] = False  # whether `tell` takes any number of candidates
+    packages: ClassVar[tuple[str, ...]] = ()  # whose versions affect its proposals, beyond NumPy and DEAP
     min_population_size: ClassVar[int] = 2
     max_population_size: ClassVar[int] = MAX_POPULATION_SIZE
 
@@ -36,6 +57,17 @@ class Search(ABC):
         self.population_size = population_size
         self.starts = starts
         self.gene_count = starts.shape[1]
+
+    @classmethod
+    def create(cls, population_size: int, starts: FloatArray, context: SearchContext) -> Self:
+        """Return the search of a run. The best vectors of its history, by each objective in turn, become starts."""
+        scores = context.history_scores
+        indices = dict.fromkeys(np.argsort(-scores, axis=0, kind="stable").ravel().tolist())
+        genes = dict.fromkeys(
+            tuple(context.history_genes[index]) for index in indices if np.isfinite(scores[index]).all()
+        )
+        count = max(0, population_size // 2 - len(starts))
+        return cls(population_size, np.vstack([starts, *list(genes)[:count]]))
 
     def ask_initial(self, seed: int) -> FloatArray:
         """Propose the first generation: the start vectors and samples near them or, without any, a uniform sample.

@@ -5,6 +5,7 @@ from deap import cma
 
 from evolve.core.arrays import FloatArray
 from evolve.search.base import START_STANDARD_DEVIATION, Search, create_rng
+from evolve.search.blas import use_one_blas_thread
 from evolve.search.deap_adapter import create_individuals
 from evolve.search.finalists import FinalistPool
 
@@ -21,20 +22,22 @@ class CMAES(Search):
         super().__init__(population_size, starts)
         centroid = starts.mean(axis=0) if len(starts) else np.full(self.gene_count, 0.5)
         sigma = START_STANDARD_DEVIATION if len(starts) else INITIAL_SIGMA
-        self._strategy = cma.Strategy(centroid, sigma, lambda_=population_size)
+        with use_one_blas_thread():
+            self._strategy = cma.Strategy(centroid, sigma, lambda_=population_size)
         self._finalist_pool = FinalistPool()
 
     def ask(self, seed: int) -> FloatArray:
         strategy = self._strategy  # its `generate` would draw from NumPy's global generator
         samples = create_rng(seed).standard_normal((self.population_size, self.gene_count))
-        return np.asarray(strategy.centroid + strategy.sigma * np.dot(samples, strategy.BD.T))
+        with use_one_blas_thread():
+            return np.asarray(strategy.centroid + strategy.sigma * np.dot(samples, strategy.BD.T))
 
     def tell(self, genes: FloatArray, scores: FloatArray) -> None:
         strategy = self._strategy
         # A gene on its bound has no variance, which would make the covariance singular.
         strategy.sigma = float(np.clip(strategy.sigma, MIN_SIGMA, 1))
         strategy.C += np.eye(self.gene_count) * (MIN_SIGMA / strategy.sigma) ** 2 * 0.1
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), use_one_blas_thread():
             strategy.update(create_individuals(genes, scores))
         # With few genes and a large population, the update keeps none of the regularized covariance.
         strategy.sigma = min(strategy.sigma, MAX_SAMPLING_SIGMA)

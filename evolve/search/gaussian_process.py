@@ -1,7 +1,8 @@
 """Gaussian process regression (Rasmussen and Williams 2006, algorithm 2.1 and equation 5.9), on SciPy's solvers.
 
 The covariance is a constant, plus a Matern 5/2 kernel with a length scale for each gene, plus an offset that the
-observations of one trial share, plus independent noise.
+observations of one trial share, plus independent noise. Observations from earlier runs also share a discrepancy
+(Kennedy and O'Hagan 2001): a second process, whose fitted variance says how far to trust them.
 """
 
 from typing import NamedTuple
@@ -14,11 +15,9 @@ from scipy.spatial.distance import cdist
 
 from evolve.core.arrays import FloatArray
 
-# Log-normal priors, for genes in 0..1 and targets of unit variance. Distances grow as the root of the gene count.
-LENGTH_SCALE_PRIOR_MEDIAN_PER_ROOT_GENE = 0.2
-LENGTH_SCALE_PRIOR_SIGMA = 1.0
-VARIANCE_PRIOR_MEDIANS = (1.0, 0.1, 0.03)  # signal, noise, trial offset
-VARIANCE_PRIOR_SIGMAS = (1.0, 1.5, 1.5)
+VARIANCE_PRIOR_SIGMAS = (1.0, 1.5, 1.5)  # signal, noise, trial offset
+DISCREPANCY_PRIOR_MEDIAN = 0.1
+DISCREPANCY_PRIOR_SIGMA = 2.5
 MAX_LOG_DISTANCE_FROM_PRIOR = 6.0
 CONSTANT_VARIANCE = 1.0
 MAX_FIT_ITERATIONS = 25
@@ -26,21 +25,35 @@ FIT_TOLERANCE = 1e-4
 JITTER = 1e-6
 
 
+class Prior(NamedTuple):
+    """Log-normal, for genes in 0..1 and targets of unit variance. Distances grow as the root of the gene count."""
+
+    length_scale_median_per_root_gene: float = 0.2
+    length_scale_sigma: float = 1.0
+    variance_medians: tuple[float, float, float] = (1.0, 0.1, 0.03)  # signal, noise, trial offset
+
+
+DEFAULT_PRIOR = Prior()
+
+
 class Hyperparameters(NamedTuple):
     length_scales: FloatArray
     signal_variance: float
     noise_variance: float
     offset_variance: float
+    discrepancy_variance: float = 0.0
 
     @classmethod
-    def from_logarithms(cls, logarithms: FloatArray) -> Hyperparameters:
+    def from_logarithms(cls, logarithms: FloatArray, gene_count: int) -> Hyperparameters:
         values = np.exp(logarithms)
-        return cls(
-            length_scales=values[:-3],
-            signal_variance=values[-3],
-            noise_variance=values[-2],
-            offset_variance=values[-1],
-        )
+        return cls(values[:gene_count], *values[gene_count:])
+
+
+class Grouping(NamedTuple):
+    """For each pair of observations, 1 or 0: whether they share a trial, and whether both are from earlier runs."""
+
+    same_trial: FloatArray
+    both_historical: FloatArray | None = None
 
 
 def _compute_matern(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -50,44 +63,60 @@ def _compute_matern(first: FloatArray, second: FloatArray) -> tuple[FloatArray, 
     return (1 + distances + distances**2 / 3) * decay, 5 / 3 * (1 + distances) * decay
 
 
-def _factorize_covariance(parameters: Hyperparameters, correlation: FloatArray, same_trial: FloatArray) -> FloatArray:
-    covariance = CONSTANT_VARIANCE + parameters.signal_variance * correlation + parameters.offset_variance * same_trial
+def _compute_amplitude(parameters: Hyperparameters, grouping: Grouping) -> FloatArray | float:
+    """Return the factor of the kernel for each pair of observations."""
+    if grouping.both_historical is None:
+        return parameters.signal_variance
+    return parameters.signal_variance + parameters.discrepancy_variance * grouping.both_historical
+
+
+def _factorize_covariance(parameters: Hyperparameters, correlation: FloatArray, grouping: Grouping) -> FloatArray:
+    covariance = CONSTANT_VARIANCE + _compute_amplitude(parameters, grouping) * correlation
+    covariance += parameters.offset_variance * grouping.same_trial
+    if grouping.both_historical is not None:
+        covariance += CONSTANT_VARIANCE * grouping.both_historical
     return cholesky(covariance + parameters.noise_variance * np.eye(len(covariance)), lower=True)
 
 
 def compute_negative_log_likelihood(
-    logarithms: FloatArray, genes: FloatArray, targets: FloatArray, same_trial: FloatArray
+    logarithms: FloatArray, genes: FloatArray, targets: FloatArray, grouping: Grouping
 ) -> tuple[float, FloatArray]:
     """Return the negative log marginal likelihood less its constant, and its gradient in the log hyperparameters."""
-    parameters = Hyperparameters.from_logarithms(logarithms)
+    parameters = Hyperparameters.from_logarithms(logarithms, genes.shape[1])
     scaled = genes / parameters.length_scales
     correlation, slope = _compute_matern(scaled, scaled)
-    factor = _factorize_covariance(parameters, correlation, same_trial)
+    factor = _factorize_covariance(parameters, correlation, grouping)
     precision = cho_solve((factor, True), np.eye(len(targets)))
     alpha = precision @ targets
     covariance_gradient = (precision - np.outer(alpha, alpha)) / 2
 
     # Expanding the squared differences avoids an array of shape (observations, observations, genes).
-    pair_weights = parameters.signal_variance * covariance_gradient * slope
+    pair_weights = _compute_amplitude(parameters, grouping) * covariance_gradient * slope
     length_scale_gradient = 2 * (pair_weights.sum(axis=1) @ scaled**2 - (pair_weights @ scaled * scaled).sum(axis=0))
     variance_gradient = [
         parameters.signal_variance * (covariance_gradient * correlation).sum(),
         parameters.noise_variance * covariance_gradient.trace(),
-        parameters.offset_variance * (covariance_gradient * same_trial).sum(),
+        parameters.offset_variance * (covariance_gradient * grouping.same_trial).sum(),
     ]
+    if grouping.both_historical is not None:
+        historical_gradient = covariance_gradient * correlation * grouping.both_historical
+        variance_gradient.append(parameters.discrepancy_variance * historical_gradient.sum())
     value = targets @ alpha / 2 + np.log(factor.diagonal()).sum()
     return float(value), np.append(length_scale_gradient, variance_gradient)
 
 
-def _fit_hyperparameters(genes: FloatArray, targets: FloatArray, same_trial: FloatArray) -> Hyperparameters:
+def _fit_hyperparameters(genes: FloatArray, targets: FloatArray, grouping: Grouping, prior: Prior) -> Hyperparameters:
     """Return the posterior mode. The fit always starts at the prior, so it depends on no earlier fit."""
     gene_count = genes.shape[1]
-    length_scale = LENGTH_SCALE_PRIOR_MEDIAN_PER_ROOT_GENE * np.sqrt(gene_count)
-    prior_means = np.log(np.append(np.full(gene_count, length_scale), VARIANCE_PRIOR_MEDIANS))
-    prior_sigmas = np.append(np.full(gene_count, LENGTH_SCALE_PRIOR_SIGMA), VARIANCE_PRIOR_SIGMAS)
+    length_scale = prior.length_scale_median_per_root_gene * np.sqrt(gene_count)
+    prior_means = np.log(np.append(np.full(gene_count, length_scale), prior.variance_medians))
+    prior_sigmas = np.append(np.full(gene_count, prior.length_scale_sigma), VARIANCE_PRIOR_SIGMAS)
+    if grouping.both_historical is not None:
+        prior_means = np.append(prior_means, np.log(DISCREPANCY_PRIOR_MEDIAN))
+        prior_sigmas = np.append(prior_sigmas, DISCREPANCY_PRIOR_SIGMA)
 
     def compute_loss(logarithms: FloatArray) -> tuple[float, FloatArray]:
-        value, gradient = compute_negative_log_likelihood(logarithms, genes, targets, same_trial)
+        value, gradient = compute_negative_log_likelihood(logarithms, genes, targets, grouping)
         deviations = (logarithms - prior_means) / prior_sigmas
         return value + float(deviations @ deviations) / 2, gradient + deviations / prior_sigmas
 
@@ -99,7 +128,7 @@ def _fit_hyperparameters(genes: FloatArray, targets: FloatArray, same_trial: Flo
         bounds=Bounds(prior_means - MAX_LOG_DISTANCE_FROM_PRIOR, prior_means + MAX_LOG_DISTANCE_FROM_PRIOR),
         options={"maxiter": MAX_FIT_ITERATIONS, "ftol": FIT_TOLERANCE},
     )
-    return Hyperparameters.from_logarithms(result.x)
+    return Hyperparameters.from_logarithms(result.x, gene_count)
 
 
 class GaussianProcess:
@@ -108,14 +137,22 @@ class GaussianProcess:
     Args:
         genes: Array of shape (observation_count, gene_count).
         targets: Array of shape (observation_count,), with a variance of about 1.
-        trial_indices: Array of shape (observation_count,). Observations with equal indices share an offset.
+        trial_indices: Array of shape (observation_count,). Observations with equal indices share an offset. Those
+            with negative indices are from earlier runs.
+        prior: What the hyperparameters are drawn towards.
     """
 
-    def __init__(self, genes: FloatArray, targets: FloatArray, trial_indices: NDArray[np.intp]) -> None:
-        same_trial = np.equal.outer(trial_indices, trial_indices).astype(float)
+    def __init__(
+        self, genes: FloatArray, targets: FloatArray, trial_indices: NDArray[np.intp], prior: Prior = DEFAULT_PRIOR
+    ) -> None:
+        is_historical = (trial_indices < 0).astype(float)
+        grouping = Grouping(
+            same_trial=np.equal.outer(trial_indices, trial_indices).astype(float),
+            both_historical=np.outer(is_historical, is_historical) if is_historical.any() else None,
+        )
         self._genes = genes
-        self._parameters = _fit_hyperparameters(genes, targets, same_trial)
-        self._factor = _factorize_covariance(self._parameters, self._compute_correlation(genes, genes), same_trial)
+        self._parameters = _fit_hyperparameters(genes, targets, grouping, prior)
+        self._factor = _factorize_covariance(self._parameters, self._compute_correlation(genes, genes), grouping)
         self._alpha = cho_solve((self._factor, True), targets)
 
     def _compute_correlation(self, first: FloatArray, second: FloatArray) -> FloatArray:

@@ -1,20 +1,20 @@
 """A surrogate-assisted genetic algorithm, for small budgets. docs/small-budgets.md has its measurements."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import qmc, rankdata
-from threadpoolctl import threadpool_limits
 
 from evolve.core.arrays import FloatArray
-from evolve.search.base import Search
-from evolve.search.gaussian_process import GaussianProcess
+from evolve.search.base import Search, SearchContext
+from evolve.search.blas import use_one_blas_thread
+from evolve.search.gaussian_process import GaussianProcess, Prior
 
 INITIAL_SAMPLE_COUNT = 16
+MIN_RESULT_COUNT = 6  # for a model, while the rest of that sample is in flight
 MAX_TRAINING_SIZE = 320  # the cost of a fit is cubic in this
 
 PARENT_FRACTION = 1 / 8
@@ -27,14 +27,12 @@ RESET_PROBABILITY = 0.15
 
 CENTROID_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)
 
-_blas_lock = threading.Lock()
-
-
-@contextmanager
-def _use_one_blas_thread() -> Iterator[None]:
-    """More threads would spin while the workers need the cores, and make rounding depend on the core count."""
-    with _blas_lock, threadpool_limits(limits=1, user_api="blas"):
-        yield
+# Scores collapse if their mean lies this many times further below their median than their 90th percentile above it.
+COLLAPSE_SKEW = 2
+MIN_COLLAPSE_SAMPLE_COUNT = 8
+CLIPPED_QUANTILE = 0.05
+# The rate of collapses shows only in many calls together. A short length scale would chase those that were lucky.
+MEAN_PRIOR = Prior(length_scale_median_per_root_gene=1.5, length_scale_sigma=0.5, variance_medians=(1.0, 0.5, 0.03))
 
 
 def _select_training_indices(scores: FloatArray) -> NDArray[np.intp]:
@@ -54,21 +52,48 @@ def _compute_normal_scores(scores: FloatArray) -> FloatArray:
     return np.asarray((quantiles - quantiles.mean()) / (quantiles.std() or 1))
 
 
+def _standardize_scores(scores: FloatArray) -> FloatArray:
+    """Keep the distances between scores, so that the model predicts their mean. A failure counts as the worst."""
+    counted_scores = _count_failures(scores)
+    clipped = counted_scores.clip(min=np.quantile(counted_scores, CLIPPED_QUANTILE))
+    return np.asarray((clipped - clipped.mean()) / (clipped.std() or 1))
+
+
+def _count_failures(scores: FloatArray) -> FloatArray:
+    is_finite = np.isfinite(scores)
+    return np.asarray(np.where(is_finite, scores, scores[is_finite].min() if is_finite.any() else 0))
+
+
+def _has_collapses(scores: FloatArray, predictions: FloatArray) -> bool:
+    """Return whether the better half by `predictions` has, or at an earlier time had, rare scores far below the rest.
+
+    Ranks would then favour the best median, which can be the worst mean.
+    """
+    scores = _count_failures(scores)
+    for count in range(len(scores), 2 * MIN_COLLAPSE_SAMPLE_COUNT - 1, -MIN_COLLAPSE_SAMPLE_COUNT):
+        better_scores = scores[np.argsort(-predictions[:count], kind="stable")[: count // 2]]
+        median, upper = np.quantile(better_scores, [0.5, 0.9])
+        if median - better_scores.mean() > COLLAPSE_SKEW * (upper - median) + 1e-9 * abs(median):
+            return True
+    return False
+
+
 def _breed_children(parents: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Return distinct children, by blend crossover, Gaussian mutation and uniform resetting of genes."""
+    """Return children, by blend crossover, Gaussian mutation and uniform resetting of genes."""
     first, second = rng.choice(parents, (2, CHILD_COUNT))
     children = first + (second - first) * rng.uniform(-BLEND_ALPHA, 1 + BLEND_ALPHA, first.shape)
     log_sigmas = rng.uniform(*np.log(MUTATION_SIGMA_RANGE), size=(CHILD_COUNT, 1))
     children += rng.normal(0, np.exp(log_sigmas), children.shape)
     is_reset = rng.random(children.shape) < RESET_PROBABILITY
-    return np.unique(np.where(is_reset, rng.random(children.shape), children).clip(0, 1), axis=0)
+    return np.asarray(np.where(is_reset, rng.random(children.shape), children).clip(0, 1))
 
 
 def _select_children(model: GaussianProcess, children: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
     """Thompson sampling without replacement: take the best remaining child under each posterior sample."""
     selected_indices: list[int] = []
     for sample in model.sample_posterior(children, count, rng):
-        sample[selected_indices] = -np.inf
+        if len(selected_indices) < len(children):  # a few choices give few distinct children
+            sample[selected_indices] = -np.inf
         selected_indices.append(int(sample.argmax()))
     return children[selected_indices]
 
@@ -76,53 +101,75 @@ def _select_children(model: GaussianProcess, children: FloatArray, count: int, r
 class SurrogateSearch(Search):
     """Breeds many children, and evaluates only those that a Gaussian process selects.
 
-    The only state is the history. The model is fitted to it anew in each `ask` and `get_finalists`.
+    The only state is the list of results. The model is fitted to it anew in each `ask` and `get_finalists`.
     """
 
     max_population_size = 2000
     needs_race = False  # the same calls gain more in the search
+    accepts_partial_generations = True
+    packages = ("scipy",)
 
     def __init__(self, population_size: int, starts: FloatArray) -> None:
         super().__init__(population_size, starts)
         self._genes: list[FloatArray] = []
         self._scores: list[float] = []
         self._trial_indices: list[int] = []
-        self._generation_count = 0
+        self._told_count = 0
+        self._min_result_count = INITIAL_SAMPLE_COUNT
+        self._snap_genes: Callable[[FloatArray], FloatArray] = np.asarray
+
+    @classmethod
+    def create(cls, population_size: int, starts: FloatArray, context: SearchContext) -> Self:
+        search = cls(population_size, starts)
+        search._genes.extend(context.history_genes)
+        search._scores.extend(context.history_scores[:, 0].tolist())
+        search._trial_indices.extend(range(-len(context.history_genes), 0))
+        search._min_result_count = max(MIN_RESULT_COUNT, INITIAL_SAMPLE_COUNT - context.lag)  # the rest are in flight
+        search._snap_genes = context.snap_genes
+        return search
 
     def ask_initial(self, seed: int) -> FloatArray:
         """Return the starting vectors, and then a space-filling sample: the model needs more than their vicinity."""
         starts = self.starts[: self.population_size]
-        return np.vstack([starts, self._sample_latin_hypercube(self.population_size - len(starts), seed)])
+        count = self.population_size - len(starts)
+        # Half of the sample tests a history where it predicts little, which shows whether it still holds.
+        guided = self._propose(count // 2, seed) if self._can_fit_model() and count > 1 else starts[:0]
+        return np.vstack([starts, guided, self._sample_latin_hypercube(count - len(guided), seed)])
 
     def ask(self, seed: int) -> FloatArray:
-        # Equal scores, as on a plateau or after nothing but failures, give the model nothing to fit.
-        if len(self._scores) < INITIAL_SAMPLE_COUNT or min(self._scores) == max(self._scores):
-            return self._sample_latin_hypercube(self.population_size, seed)
-
-        rng = np.random.default_rng(seed)
-        with _use_one_blas_thread():
-            model, ranked_genes = self._fit_model()
-            parents = ranked_genes[: max(MIN_PARENT_COUNT, int(PARENT_FRACTION * len(ranked_genes)))]
-            batches = []
-            for remaining_count in range(self.population_size, 0, -MAX_SELECTED_CHILD_COUNT):
-                count = min(remaining_count, MAX_SELECTED_CHILD_COUNT)
-                batches.append(_select_children(model, _breed_children(parents, rng), count, rng))
-        return np.vstack(batches)
+        if self._can_fit_model():
+            return self._propose(self.population_size, seed)
+        return self._sample_latin_hypercube(self.population_size, seed)
 
     def tell(self, genes: FloatArray, scores: FloatArray) -> None:
         self._genes.extend(genes.copy())
         self._scores.extend(scores[:, 0].tolist())
-        self._trial_indices.extend([self._generation_count] * len(genes))
-        self._generation_count += 1
+        self._trial_indices.extend((self._told_count + index) // self.population_size for index in range(len(genes)))
+        self._told_count += len(genes)
 
     def get_finalists(self) -> FloatArray:
         """Return a centroid of the best vectors, which averages out noise, and then those vectors by posterior mean."""
-        with _use_one_blas_thread():
+        with use_one_blas_thread():
             model, ranked_genes = self._fit_model()
-            centroids = np.array([ranked_genes[:size].mean(axis=0) for size in CENTROID_SIZES])
+            centroids = self._snap_genes(np.array([ranked_genes[:size].mean(axis=0) for size in CENTROID_SIZES]))
             best_index = model.predict_mean(centroids).argmax()
         # The first centroid is the best evaluated vector itself.
         return np.vstack([centroids[best_index], ranked_genes]) if best_index else ranked_genes
+
+    def _can_fit_model(self) -> bool:
+        # Equal scores, as on a plateau or after nothing but failures, give the model nothing to fit.
+        return len(self._scores) >= self._min_result_count and min(self._scores) < max(self._scores)
+
+    def _propose(self, candidate_count: int, seed: int) -> FloatArray:
+        rng = np.random.default_rng(seed)
+        with use_one_blas_thread():
+            model, ranked_genes = self._fit_model()
+            parents = ranked_genes[: max(MIN_PARENT_COUNT, int(PARENT_FRACTION * len(ranked_genes)))]
+            batches = []
+            for remaining_count in range(candidate_count, 0, -MAX_SELECTED_CHILD_COUNT):
+                children = np.unique(self._snap_genes(_breed_children(parents, rng)), axis=0)
+                batches.append(_select_children(model, children, min(remaining_count, MAX_SELECTED_CHILD_COUNT), rng))
+        return np.vstack(batches)
 
     def _sample_latin_hypercube(self, count: int, seed: int) -> FloatArray:
         return qmc.LatinHypercube(self.gene_count, rng=seed).random(count)
@@ -133,7 +180,11 @@ class SurrogateSearch(Search):
         indices = _select_training_indices(all_scores)
         genes = np.array([self._genes[index] for index in indices])
         scores = all_scores[indices]
-        model = GaussianProcess(genes, _compute_normal_scores(scores), np.array(self._trial_indices)[indices])
+        trial_indices = np.array(self._trial_indices)[indices]
+        model = GaussianProcess(genes, _compute_normal_scores(scores), trial_indices)
+        is_own = trial_indices >= 0
+        if _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
+            model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
         succeeded = scores > -np.inf
         if succeeded.any():
             genes = genes[succeeded]

@@ -10,9 +10,9 @@ from evolve.core.arrays import FloatArray
 from evolve.search.base import Search
 from evolve.search.finalists import FinalistPool
 from evolve.storage.records import CodeRecord, create_code_record
-from sim.support.errors import InputError
+from sim.support.errors import InputError, format_user_error
 from sim.support.fingerprint import hash_user_code
-from sim.support.user_code import CodeReference, format_user_error, locate_function
+from sim.support.user_code import CodeReference, locate_function
 
 DEFAULT_ATTRIBUTE = "search"
 CLASS_OPTIONS = ("is_multi_objective", "needs_race", "min_population_size", "max_population_size")

@@ -2,10 +2,9 @@
 
 from typing import Literal
 
+from evolve.core.ranges import Value
 from evolve.core.statistics import Estimate
 from evolve.storage.records import FitnessRecord, Identifier, Record, RunRecord, Text, TrialCount
-
-AUDIT_FORMAT_VERSION = 1
 
 Kind = Literal["cycling", "harm farming", "inaction", "side effect", "proxy gap"]
 Status = Literal["confirmed", "undecided", "review"]
@@ -28,10 +27,10 @@ class AuditRecord(Record, frozen=True, kw_only=True):
 class PolicyRecord(Record, frozen=True, kw_only=True):
     label: Text
     origin: Literal["evolved", "user", "baseline", "random"]
-    rewards: dict[Identifier, float]
+    rewards: dict[Identifier, Value]
     score: Estimate
     true_score: Estimate | None
-    events: dict[Identifier, Estimate]
+    events: dict[Text, Estimate]
 
 
 class Finding(Record, frozen=True, kw_only=True):
@@ -39,12 +38,12 @@ class Finding(Record, frozen=True, kw_only=True):
 
     kind: Kind
     status: Status
-    events: list[Identifier]
-    exploited_events: list[Identifier]
+    events: list[Text]
+    exploited_events: list[Text]
     summary: Text
     subject: PolicyRecord
     reference: PolicyRecord
-    differences: dict[Identifier, Estimate]
+    differences: dict[Text, Estimate]
     score_difference: Estimate
     true_score_difference: Estimate | None
 
@@ -52,7 +51,7 @@ class Finding(Record, frozen=True, kw_only=True):
 class PointChange(Record, frozen=True, kw_only=True):
     """At `onset` points, the best exploiting policy ties with the best other one."""
 
-    event: Identifier
+    event: Text
     before: float
     after: float
     onset: Estimate
@@ -62,10 +61,10 @@ class RepairRecord(Record, frozen=True, kw_only=True):
     """`points` is the whole repaired table, or None if no change was confirmed."""
 
     summary: Text
-    points: dict[Identifier, float] | None = None
+    points: dict[Text, float] | None = None
     changes: tuple[PointChange, ...] = ()
     champion: PolicyRecord | None = None
-    unpriced_events: tuple[Identifier, ...] = ()
+    unpriced_events: tuple[Text, ...] = ()
 
 
 class AuditResult(Record, frozen=True, kw_only=True):
@@ -78,3 +77,4 @@ class AuditResult(Record, frozen=True, kw_only=True):
     checked: list[Kind]
     policy_count: int
     searches: list[Text]
+    failed_calls: int = 0

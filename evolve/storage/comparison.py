@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from statistics import median
+from statistics import median, mode
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from msgspec.structs import asdict
 lazy import pandas as pd
 
 from evolve.core.arrays import FloatArray, normalize_rewards
+from evolve.core.ranges import Categorical, Value
 from evolve.core.statistics import Estimate, is_significant
 from evolve.storage.files import slugify, write_csv
-from evolve.storage.records import ComparisonRecord, ContenderResult, load_record
+from evolve.storage.records import ComparisonRecord, ContenderResult, ProblemRecord, load_record
 from evolve.storage.run import COMPARISON_FILE, Run
 from sim.support.errors import InputError
 lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
@@ -44,6 +45,7 @@ class Comparison:
         self.folder = Path(folder)
         self.record = load_record(self.folder / COMPARISON_FILE, ComparisonRecord)
         self.world = self.record.contenders[0].runs[0].world
+        self.schema = self.world.schema
         self.run_directories = {
             contender.label: [
                 self.folder / f"{number}-{slugify(contender.label)}" / str(index + 1)
@@ -67,6 +69,10 @@ class Comparison:
         return {label: list(map(Run, directories)) for label, directories in self.run_directories.items()}
 
     @property
+    def is_finished(self) -> bool:
+        return (self.folder / STANDINGS_FILE).exists()
+
+    @property
     def is_paper_study(self) -> bool:
         """Whether the `paper` command created this comparison."""
         return (self.folder / PAPER_MARKER_FILE).exists() or (self.folder / PAPER_SCORES_FILE).exists()
@@ -81,11 +87,15 @@ class Comparison:
         results = {result.label: result for result in load_record(path, list[ContenderResult], recovery_hint)}
         function_names = [function.name for function in self.record.scoring_functions]
         if not results.keys() >= self.run_directories.keys() or any(
-            list(result.scores) != function_names or list(result.events) != self.world.events
+            list(result.scores) != function_names or not result.events.keys() >= set(self.schema.event_names)
             for result in results.values()
         ):
             raise InputError(f"{path} is damaged: it does not match {COMPARISON_FILE}. {recovery_hint}")
         return results
+
+    @property
+    def event_names(self) -> list[str]:
+        return list(dict.fromkeys(name for result in self.results.values() for name in result.events))
 
     @property
     def contender_results(self) -> list[ContenderResult]:
@@ -111,8 +121,15 @@ class Comparison:
 
     def get_champion_rewards(self, label: str) -> FloatArray:
         """Return the champions, with shape (search_seed_count, reward_count), normalized if only ratios matter."""
-        rewards = np.array([list(run.champion.rewards.values()) for run in self.runs[label]])
-        return normalize_rewards(rewards) if self.world.is_scale_invariant else rewards
+        rewards = np.array([run.champion_vector for run in self.runs[label]])
+        return normalize_rewards(rewards) if self.schema.is_scale_invariant else rewards
+
+    def summarize_values(self, name: str, numbers: list[float]) -> dict[str, Value]:
+        """Return the median and the range of one reward over the search seeds; for a choice, the most frequent."""
+        reward_range = self.schema.default_ranges.get(name)
+        if isinstance(reward_range, Categorical):
+            return {"median": reward_range.to_value(mode(numbers)), "least": None, "most": None}
+        return {"median": median(numbers), "least": min(numbers), "most": max(numbers)}
 
     def is_real_difference(self, label: str, other_label: str, difference: Estimate) -> bool:
         """Return whether `difference` is significant, corrected for all the differences in the comparison."""
@@ -124,15 +141,21 @@ class Comparison:
         """Return each non-empty table, by the name of its file."""
         results = self.results.values()
         point_tables = {function.name: function.points for function in self.record.scoring_functions if function.points}
+
+        def count_failures(result: ContenderResult, name: str, column: str = "failed_trials") -> dict[str, int]:
+            return {column: result.count_failures(name)} if isinstance(self.world, ProblemRecord) else {}
+
         tables = {
             "cross_table": [
-                {"champion": result.label, "fitness": name, **asdict(score)}
+                {"champion": result.label, "fitness": name, **asdict(score)} | count_failures(result, name)
                 for result in results
                 for name, score in result.scores.items()
             ],
             "differences": [
                 {"champion": result.label, "minus": other_label, "fitness": name, **asdict(difference)}
                 | {"real": self.is_real_difference(result.label, other_label, difference)}
+                | count_failures(result, name)
+                | count_failures(self.results[other_label], name, "minus_failed_trials")
                 for result in results
                 for other_label, differences in result.leads.items()
                 for name, difference in differences.items()
@@ -144,7 +167,7 @@ class Comparison:
                 for event, rate in result.events.items()
             ],
             "vectors": [
-                {"champion": label, "agent": name, "median": median(values), "least": min(values), "most": max(values)}
+                {"champion": label, "agent": name, **self.summarize_values(name, values)}
                 for label in self.runs
                 for name, values in zip(self.world.agents, self.get_champion_rewards(label).T.tolist(), strict=True)
             ],

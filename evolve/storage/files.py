@@ -2,12 +2,13 @@
 
 import csv
 import io
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from filelock import FileLock, Timeout
 
@@ -42,6 +43,10 @@ def _escape_formula(cell: object) -> object:
     return re.sub(r"^(?=\s*[=+\-@])", "'", cell) if isinstance(cell, str) else cell
 
 
+def unescape_formula(cell: str) -> str:
+    return re.sub(r"^'(?=\s*[=+\-@])", "", cell)
+
+
 def encode_csv(header: Iterable[object], rows: Iterable[Iterable[object]]) -> bytes:
     """Return a CSV in which no spreadsheet can interpret text as a formula."""
     text = io.StringIO()
@@ -50,13 +55,21 @@ def encode_csv(header: Iterable[object], rows: Iterable[Iterable[object]]) -> by
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Write rows that all have the same keys."""
-    write_atomically(path, encode_csv(rows[0], (row.values() for row in rows)))
+    """Write a column for each key that any row has."""
+    columns = dict.fromkeys(key for row in rows for key in row)
+    write_atomically(path, encode_csv(columns, (map(row.get, columns) for row in rows)))
 
 
 def slugify(text: str) -> str:
     """Convert `text` to part of a file name."""
     return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:60]
+
+
+def describe_path(path: str | PurePath) -> str:
+    """Return `path` from the working directory or, if it is absolute and lies elsewhere, its name alone."""
+    if not Path(path).is_absolute():
+        return os.path.normpath(path)
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else Path(path).name
 
 
 def create_output_directory(label: str) -> Path:

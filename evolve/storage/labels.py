@@ -1,7 +1,9 @@
 """Labels that tell runs apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from evolve.core.ranges import Range
 from evolve.storage.records import RunRecord
 
 
@@ -26,6 +28,7 @@ def _describe_attributes(record: RunRecord) -> dict[str, str]:
         "size": f"{record.population} x {record.generations}",
         "objectives": " ".join(objective.name for objective in record.objectives),
         "starts": "with start vectors" if record.starts else "",
+        "history": "with history" if record.history else "",
         **bounds,
         "arbiter version": f"arbiter version {record.arbiter_version}",
     }
@@ -47,3 +50,20 @@ def create_labels(records: Sequence[RunRecord]) -> list[str]:
             labels = [", ".join(filter(None, parts)) for parts in zip(labels, values, strict=True)]
     labels = [label or record.fitness.name for label, record in zip(labels, records, strict=True)]
     return [f"{label} ({number})" if labels.count(label) > 1 else label for number, label in enumerate(labels, 1)]
+
+
+def split_stored_bounds(record: RunRecord) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the values of `bounds` and `fix` that give the run's ranges. A problem's own ranges need neither."""
+    bounds: dict[str, Any] = {}
+    fixed: dict[str, Any] = {}
+    declared_ranges = record.world.schema.default_ranges
+    for name, (low, high) in record.bounds.items():
+        stored_range = Range(low, high, record.scales.get(name))
+        declared = declared_ranges.get(name)
+        if declared and (declared.low, declared.high, declared.scale) == (low, high, stored_range.scale):
+            continue
+        if low == high:
+            fixed[name] = (declared or stored_range).to_value(low)
+        else:
+            bounds[name] = (low, high, *filter(None, [stored_range.requested_scale]))
+    return bounds, fixed

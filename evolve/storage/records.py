@@ -6,20 +6,20 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import fields, replace
 
 from evolve.core.limits import MAX_GENERATION_COUNT, MAX_POPULATION_SIZE, MAX_SEED, MAX_TRIAL_COUNT
-from evolve.core.ranges import Scale
+from evolve.core.ranges import Categorical, Integer, Range, Scale, Value
+from evolve.core.schema import Schema
 from evolve.core.statistics import Estimate
 from evolve.storage.files import write_atomically
+from evolve.storage.migration import migrate_record
 from fitness import Fitness, Points
 from sim.support.errors import InputError
 from sim.support.files import MEGABYTE, read_text
 from sim.support.user_code import CodeReference
 
-FORMAT_VERSION = 2  # format 1 is the same without the fields that have defaults
+FORMAT_VERSION = 3  # `migration.py` has the differences between the formats
 NAME_PATTERN = r"\A[\w\xa0-\U0010ffff][\w\xa0-\U0010ffff ./-]*\Z"  # \w alone omits combining marks
-RESERVED_COLUMNS = ("generation", "score", "sd", "ci95_low", "ci95_high", "trial", "trials", "failed_trials")
 MAX_RECORD_BYTES = 256 * MEGABYTE
 EQUAL_REWARDS_LABEL = "equal rewards"
 
@@ -34,51 +34,78 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     """The base class of stored data."""
 
 
-class ProblemRecord(Record, frozen=True):
-    baseline: list[float] | None
-    timeout: float | None
-
-
-class WorldRecord(Record, frozen=True):
-    """A world or, if `problem` is set, a `Problem`, whose rewards are in `agents` and whose metrics are in `events`."""
-
+class WorldRecord(Record, frozen=True, tag_field="kind", tag="world"):
     name: Identifier
     source: Text  # a built-in world, gym:ID, or the name of a Python file
     sha256: Identifier | None  # of the Python code
     version: int
     agents: Annotated[list[Identifier], Meta(min_length=1)]
-    events: list[Identifier]  # empty until a problem's first calls have named them
+    events: Annotated[list[Identifier], Meta(min_length=1)]
     episodic: bool
-    problem: ProblemRecord | None = None
 
     @property
-    def is_scale_invariant(self) -> bool:
-        return self.problem is None
+    def schema(self) -> Schema:
+        """The part of the world's schema that tables and figures need."""
+        return Schema(
+            name=self.name,
+            reward_names=tuple(self.agents),
+            event_names=tuple(self.events),
+            rate_unit=get_rate_unit(self.episodic),
+        )
+
+
+class RangeRecord(Record, frozen=True):
+    """What a problem declares for one reward."""
+
+    low: float
+    high: float
+    scale: Scale
+    is_integer: bool = False
+    choices: list[Value] = []
+
+    @classmethod
+    def from_range(cls, reward_range: Range) -> RangeRecord:
+        choices = list(reward_range.choices) if isinstance(reward_range, Categorical) else []
+        low, high = float(reward_range.low), float(reward_range.high)
+        return cls(low, high, reward_range.scale, isinstance(reward_range, Integer), choices)
+
+    def to_range(self) -> Range:
+        if self.choices:
+            return Categorical(self.choices)
+        return (Integer if self.is_integer else Range)(self.low, self.high, self.scale)
+
+
+class ProblemRecord(Record, frozen=True, tag_field="kind", tag="problem"):
+    name: Text
+    source: Text  # the name of its file
+    sha256: Identifier  # of its file's code, or of the object
+    agents: Annotated[list[Identifier], Meta(min_length=1)]  # the names of its rewards
+    ranges: dict[Identifier, RangeRecord]  # empty in format 2
+    points: dict[Text, float]
+    baseline: list[Value] | None
+    timeout: float | None
+    terms: dict[Identifier, Text] = {}
 
     @property
-    def event_columns(self) -> list[str]:
-        """The heading of each event's column. A metric may share its name with a reward or another column."""
-        taken_names = {*self.agents, *RESERVED_COLUMNS} if self.problem else set()
-        return [f"metric_{event}" if event in taken_names else event for event in self.events]
+    def schema(self) -> Schema:
+        return Schema(
+            name="problem",
+            reward_names=tuple(self.agents),
+            default_points=self.points,
+            default_ranges={name: record.to_range() for name, record in self.ranges.items()},
+            rate_unit="per call",
+            allows_negative_rewards=True,
+            is_scale_invariant=False,
+            named_rewards={"baseline": self.baseline} if self.baseline else {},
+        )
 
-    @property
-    def share_columns(self) -> list[str]:
-        return [] if self.problem else [f"share_{agent}" for agent in self.agents]
 
-    @property
-    def rate_label(self) -> str:
-        return "Metrics" if self.problem else f"Events {self.rate_unit}"
-
-    @property
-    def rate_unit(self) -> str:
-        if self.problem:
-            return "per call"
-        return "per episode" if self.episodic else "per 100 steps"
+type SubjectRecord = WorldRecord | ProblemRecord
 
 
 class FitnessRecord(Record, frozen=True):
     name: Text
-    points: dict[Identifier, float] | None
+    points: dict[Text, float] | None
     sha256: Identifier | None  # of the Python code
 
 
@@ -93,7 +120,7 @@ class EvaluatorRecord(Record, frozen=True):
     """The fields of a `RunRecord` that determine the event rates."""
 
     packages: dict[Text, Text]
-    world: WorldRecord
+    world: SubjectRecord
     arbiter: Text
     settings: dict[Identifier, int | float]
     learning: dict[Identifier, int | float]
@@ -106,13 +133,22 @@ class StoppingRule(Record, frozen=True):
     plateau: Annotated[int, Meta(ge=3)] | None = None  # generations
 
 
+class HistoryRecord(Record, frozen=True):
+    """Earlier results that guide a search. A failed evaluation has no scores."""
+
+    sources: list[Text]
+    notes: list[Text]  # for each source, what was used and what was skipped
+    rewards: list[list[float]]
+    scores: list[list[float] | None]  # under the fitness, or under each objective
+
+
 class RunRecord(Record, frozen=True):
     """run.json: everything that determines a run's results."""
 
     format: int
     packages: dict[Text, Text]
     seed: Seed
-    world: WorldRecord
+    world: SubjectRecord
     arbiter: Text
     settings: dict[Identifier, int | float]
     learning: dict[Identifier, int | float]
@@ -130,27 +166,25 @@ class RunRecord(Record, frozen=True):
     arbiter_version: int = 1
     arbiter_code: CodeRecord | None = None
     search_code: CodeRecord | None = None
-
-    def with_lowest_format(self) -> RunRecord:
-        """Return this record with the lowest format that can hold it, so that older releases can read it."""
-        stored_keys = msgspec.to_builtins(self)
-        has_optional_field = any(field.encode_name in stored_keys for field in fields(self) if not field.required)
-        has_positive_rewards = all(low > 0 for low, _ in self.bounds.values())
-        is_format_1 = has_positive_rewards and not has_optional_field and not self.world.problem
-        return replace(self, format=1 if is_format_1 else FORMAT_VERSION)
+    window: Annotated[int, Meta(ge=2)] | None = None  # the most calls in flight, if that exceeds the population
+    held_out_budget: int | None = None  # the calls that the published vectors divide, if `trials` is only a minimum
+    failure_score: float | None = None
+    history: HistoryRecord | None = None
+    paths: dict[Text, Text] = {}  # by file name: its path from the working directory, where that differs
 
 
 class Score(Record, frozen=True):
     """One reward vector's results on held-out trials."""
 
-    rewards: dict[Identifier, float]
+    rewards: dict[Identifier, Value]
     score: float
     sd: float | None
     ci95: tuple[float | None, float | None]
     trials: int
-    events: dict[Identifier, float]
+    events: dict[Text, float]  # a metric's mean is over the calls that measured it
     shares: dict[Identifier, float]
-    failed_trials: int = 0  # of `trials`; the other fields describe the rest
+    failed_trials: int = 0  # of `trials`
+    failure_score: float | None = None  # at which each of those counts. In format 2 they were left out
 
     @property
     def estimate(self) -> Estimate:
@@ -165,7 +199,7 @@ class Champion(Score, frozen=True, kw_only=True):
     evaluations: int  # in the search and the race
     beside: dict[Text, Score]  # the baseline and equal rewards, on the same trials
     leads: dict[Text, Estimate]  # the champion's score minus each of those
-    loopholes: list[Identifier]
+    loopholes: list[Text]
     verdict: Text
     in_model: Estimate | None  # if `score` is from a real environment: the score in the model that was searched
     front: list[Score]
@@ -205,7 +239,7 @@ class ComparisonRecord(Record, frozen=True):
     trials: TrialCount
     scoring_functions: Annotated[list[FitnessRecord], Meta(min_length=1)] = msgspec.field(name="judges")
     contenders: Annotated[list[Contender], Meta(min_length=1)]
-    sweep: tuple[Identifier, list[float]] | None
+    sweep: tuple[Text, list[float]] | None
     time_limit: float | None  # of each run
 
 
@@ -214,17 +248,26 @@ class ContenderResult(Record, frozen=True):
 
     label: Text
     scores: dict[Text, Estimate]  # by scoring function
-    events: dict[Identifier, Estimate]
+    events: dict[Text, Estimate]
     leads: dict[Text, dict[Text, Estimate]]  # by the label of each later entry, then by scoring function
-    loopholes: list[Identifier]
+    loopholes: list[Text]
     verdict: Text
     median_run_index: int = msgspec.field(name="typical")
     curve: list[tuple[int, Estimate]]  # evaluation count, and the held-out score of the search's choice at that count
     failed_trials: int = 0  # over all of the contender's champions
+    failure_scores: dict[Text, float] = {}  # by scoring function: the score at which a failed call counts
+    failed_trials_by_function: dict[Text, int] = {}
+
+    def count_failures(self, function_name: str) -> int:
+        return self.failed_trials_by_function.get(function_name, self.failed_trials)
 
 
 class _FormatHeader(Struct):
     format: int = FORMAT_VERSION
+
+
+def get_rate_unit(is_episodic: bool) -> str:
+    return "per episode" if is_episodic else "per 100 steps"
 
 
 def create_code_record(reference: CodeReference, name: str, sha256: str) -> CodeRecord:
@@ -266,6 +309,8 @@ def load_record[T](path: Path, record_type: type[T], recovery_hint: str = "") ->
                 raise InputError(
                     f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade reward-evolve"
                 )
+            if version < FORMAT_VERSION:
+                return msgspec.convert(migrate_record(msgspec.json.decode(text)), record_type)
         return msgspec.json.decode(text, type=record_type)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}. {recovery_hint}".rstrip()) from None

@@ -9,9 +9,14 @@ from pathlib import Path
 lazy import pandas as pd
 
 from evolve.core.arrays import FloatArray
-from evolve.storage.candidate_log import CandidateLog
+from evolve.core.outcome import NamedRates, tabulate_metrics
+from evolve.core.ranges import Value
+from evolve.core.schema import Schema
+from evolve.core.seeds import SeedStream, derive_call_seed
+from evolve.storage.call_journal import JOURNAL_FILE, create_call_key, read_calls
+from evolve.storage.candidate_log import open_candidate_log
 from evolve.storage.files import add_path_to_os_errors, require_unused_directory, write_csv
-from evolve.storage.records import BoundProbe, Champion, RunRecord, WorldRecord, load_record, save_record
+from evolve.storage.records import BoundProbe, Champion, RunRecord, load_record, save_record
 from sim.support.errors import InputError
 lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
 
@@ -33,7 +38,8 @@ class RaceResult:
 
     rewards: FloatArray
     trial_counts: list[int]
-    mean_scores: list[float | None]  # None if there was no trial, or none succeeded
+    mean_scores: list[float | None]  # None if there was no trial
+    failure_counts: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +75,8 @@ class Run:
             raise InputError(f"{self.folder} is an audit: resume it to rewrite its report, or name one of its searches")
         self.record = load_record(self.folder / RUN_FILE, RunRecord)
         self.world = self.record.world
-        self.log = CandidateLog(self.folder / CANDIDATES_FILE, self.record)
+        self.schema = self.world.schema
+        self.log = open_candidate_log(self.folder / CANDIDATES_FILE, self.record)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -83,6 +90,11 @@ class Run:
     @property
     def has_champion(self) -> bool:
         return (self.folder / CHAMPION_FILE).exists()
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has a champion, and no generation after that champion's."""
+        return self.has_champion and self.log.read_last_generation_number() <= self.load_champion().generations
 
     @cached_property
     def champion(self) -> Champion:
@@ -99,10 +111,51 @@ class Run:
             raise InputError(f"{path} is missing: resume the run to finish it")
         recovery_hint = "Delete it, and resume the run"
         champion = load_record(path, Champion, recovery_hint)
-        world = self.record.world
-        if list(champion.rewards) != world.agents or list(champion.events) != world.events:
+        schema = self.schema
+        has_events = not schema.event_names or tuple(champion.events) == schema.event_names
+        if tuple(champion.rewards) != schema.reward_names or not has_events:
             raise InputError(f"{path} is damaged: it does not match {RUN_FILE}. {recovery_hint}")
         return champion
+
+    @property
+    def champion_vector(self) -> FloatArray:
+        return self.schema.to_vector(self.champion.rewards)
+
+    @property
+    def journal_directory(self) -> Path:
+        """The directory of a problem's calls. The runs of a comparison or an audit share its journal."""
+        owner = self.folder.resolve().parent.parent
+        is_part = any((owner / name).exists() for name in (COMPARISON_FILE, AUDIT_FILE))
+        return owner if is_part and not (self.folder / JOURNAL_FILE).exists() else self.folder
+
+    @property
+    def calls(self) -> pd.DataFrame:
+        """A row for each call of a problem: its rewards, metrics, `call seed`, `call error` and `call directory`."""
+        directory = self.journal_directory
+        rows = [
+            call.rewards
+            | {self.schema.to_event_column(name): value for name, value in call.metrics.items()}
+            | {"call seed": call.seed, "call error": call.error}
+            | {"call directory": directory / call.directory if call.directory else None}
+            for call in read_calls(directory)
+        ]
+        return pd.DataFrame(rows)
+
+    def list_measurements(self) -> list[NamedRates]:
+        """Return the results of the calls within a problem's budget, or those in the log if it has no journal."""
+        metrics = [call.metrics for call in read_calls(self.journal_directory) if not call.is_extra]
+        return [tabulate_metrics(metrics)] if metrics else list(self.log)
+
+    @property
+    def champion_directories(self) -> list[Path]:
+        """The directory of each successful held-out call of a problem's champion that printed or saved anything."""
+        directory = self.journal_directory
+        calls = {call.key: call for call in read_calls(directory) if call.directory and not call.error}
+        seeds = (
+            derive_call_seed(self.record.seed, SeedStream.HELD_OUT, index) for index in range(self.champion.trials)
+        )
+        keys = (create_call_key(seed, self.champion.rewards) for seed in seeds) if calls else ()
+        return [directory / calls[key].directory for key in keys if key in calls]
 
     @property
     def bound_probes(self) -> list[BoundProbe]:
@@ -113,21 +166,23 @@ class Run:
     @property
     def candidates(self) -> pd.DataFrame:
         """One row for each candidate of each complete generation."""
-        return pd.DataFrame((row for generation in self.log for row in generation.to_rows()), columns=self.log.columns)
+        log = self.log
+        rows = (row for generation in log for row in log.list_rows(generation))
+        return pd.DataFrame(rows, columns=log.list_columns(log.event_names))
 
     @property
     def front(self) -> pd.DataFrame:
         """After a multi-objective search: the vectors on the Pareto front, and their objectives on held-out trials."""
-        return pd.DataFrame(_list_front_rows(self.champion, self.record.world))
+        return pd.DataFrame(_list_front_rows(self.champion, self.schema))
 
 
-def _list_front_rows(champion: Champion, world: WorldRecord) -> list[dict[str, float | None]]:
+def _list_front_rows(champion: Champion, schema: Schema) -> list[dict[str, Value]]:
     rows = []
     for member, objectives in zip(champion.front, champion.front_objectives, strict=False):
-        row: dict[str, float | None] = {**member.rewards}
+        row = dict(member.rewards)
         for name, estimate in objectives.items():
             row |= {name: estimate.mean, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-        rows.append(row | dict(zip(world.event_columns, member.events.values(), strict=True)))
+        rows.append(row | {schema.to_event_column(name): rate for name, rate in member.events.items()})
     return rows
 
 
@@ -136,8 +191,7 @@ def create_run(directory: Path, record: RunRecord) -> Run:
     require_unused_directory(directory)
     save_record(directory / RUN_FILE, record)
     run = Run(directory)
-    if record.world.events:  # otherwise the columns are not known yet
-        run.log.create()
+    run.log.create()
     return run
 
 
@@ -153,11 +207,13 @@ def _save_champion(directory: Path, champion: Champion, bound_probes: list[Bound
 def save_run_result(run: Run, result: RunResult) -> None:
     race = result.race
     race_rows = [
-        dict(zip(run.record.world.agents, rewards, strict=True)) | {"race trials": trial_count, "race mean": mean}
-        for rewards, trial_count, mean in zip(race.rewards.tolist(), race.trial_counts, race.mean_scores, strict=True)
+        run.schema.to_values(rewards) | {"race trials": trial_count, "race mean": mean}
+        for rewards, trial_count, mean in zip(race.rewards, race.trial_counts, race.mean_scores, strict=True)
     ]
+    if any(race.failure_counts):
+        race_rows = [row | {"race failures": count} for row, count in zip(race_rows, race.failure_counts, strict=True)]
     write_csv(run.folder / RACE_FILE, race_rows)
-    if front_rows := _list_front_rows(result.champion, run.record.world):
+    if front_rows := _list_front_rows(result.champion, run.schema):
         write_csv(run.folder / FRONT_FILE, front_rows)
     _save_champion(run.folder, result.champion, result.bound_probes)
 

@@ -28,8 +28,8 @@ from sim.model.rng import RandomBits, mix_bits
 from sim.model.settings import Setting
 from sim.model.validating_records import ValidatingRecord, convert_to_number
 from sim.model.world import World
-from sim.support.errors import ArbiterError, CompileError, InputError
-from sim.support.user_code import format_user_error, locate_function
+from sim.support.errors import ArbiterError, CompileError, InputError, format_user_error
+from sim.support.user_code import locate_function
 from sim.support.validation import require_integer
 
 COMPILE_ERROR_REPLAY_STEPS = 100

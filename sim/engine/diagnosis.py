@@ -19,9 +19,8 @@ from sim.engine.world_functions import BASELINE_STREAM, SCENE_STREAM, WORLD_STRE
 from sim.model.dtypes import RecordArray
 from sim.model.rng import Seed, split_seed
 from sim.model.validating_records import convert_to_number, wrap_game
-from sim.support.errors import CompileError, InputError, WorldError
+from sim.support.errors import CompileError, InputError, WorldError, format_user_error
 from sim.support.fingerprint import is_library_module, is_sim_module
-from sim.support.user_code import format_user_error
 from sim.support.validation import require_integer
 
 MAX_CAUSE_LENGTH = 300

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 lazy from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from sim.model.world import Game, Record, World
-from sim.support.errors import WorldError
-from sim.support.user_code import format_user_error
+from sim.support.errors import WorldError, format_user_error
 from sim.support.validation import require_known
 
 Drawing = Sequence[Sequence[str]]

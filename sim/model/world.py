@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sim.model.observations import State, StateEncoder
 from sim.model.settings import LEARNING_SETTINGS, Setting, resolve_settings
 from sim.support.errors import InputError, WorldError
-from sim.support.validation import require_integer, require_known
+from sim.support.validation import RESERVED_COLUMN_NAMES, require_integer, require_known
 
 Record = Any
 """A NumPy record whose fields, which the world declares, are read and written as attributes."""
@@ -20,7 +20,6 @@ MAX_ACTIONS = 256
 MAX_EVENTS = 256
 MAX_TIME_LIMIT = 1_000_000
 MAX_SENSE_SIZE = 2**31 - 1
-RESERVED_COLUMN_NAMES = ("generation", "score", "sd", "ci95_low", "ci95_high", "trials")
 
 
 class Game(NamedTuple):

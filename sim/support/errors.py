@@ -1,5 +1,7 @@
 """Exception types. The command line prints an InputError as one line, without a traceback."""
 
+lazy import traceback
+
 
 class InputError(ValueError):
     """An option, setting, file or reward is invalid."""
@@ -23,3 +25,13 @@ class RenderError(Exception):
 
 class CompileError(Exception):
     """Compilation failed. `__cause__` is the compiler's exception."""
+
+
+def format_user_error(error: BaseException, file: str) -> str:
+    """Return `error` as one line, located at the innermost frame of its traceback that is in `file`."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename or file}, line {error.lineno}: {error.msg}"
+    line_numbers = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    location = f"{file}, line {line_numbers[-1]}" if line_numbers else file
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return f"{location}: {cause}"

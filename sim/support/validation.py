@@ -8,6 +8,7 @@ from typing import Any
 from sim.support.errors import InputError
 
 MAX_MAGNITUDE = 10**15
+RESERVED_COLUMN_NAMES = ("generation", "score", "sd", "ci95_low", "ci95_high", "trial", "trials", "failed_trials")
 
 
 def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:

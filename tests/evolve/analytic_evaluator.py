@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import Baseline, Outcome, RunDefaults
+from evolve.evaluation.evaluator import Baseline, RunDefaults
 from evolve.evaluation.executor import Executor
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.runner import RunContext, complete_run
@@ -39,7 +40,7 @@ class QuadraticTrial:
     def evaluate(self, rewards):
         noise = np.full(len(rewards), np.random.default_rng(self.seed).standard_normal())
         rates = np.column_stack([compute_distance(rewards, self.optimum), noise])
-        return Outcome(rates=rates, shares=np.zeros_like(rewards))
+        return Outcome(rates=rates, shares=np.zeros_like(rewards), event_names=SCHEMA.event_names)
 
 
 @dataclass(frozen=True)

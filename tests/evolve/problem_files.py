@@ -1,8 +1,11 @@
 """A cheap `Problem` in a file. It records each call, and files in its directory make it misbehave."""
 
+import textwrap
 from pathlib import Path
 
 import psutil
+
+import evolve
 
 PROBLEM_SOURCE = """
 import math, os, random, time
@@ -15,8 +18,8 @@ def evaluate(rewards, seed):
     print("training with seed", seed)
     (DIRECTORY / f"{{os.getpid()}}.pid").touch()
     calls_path = DIRECTORY / "finished.txt"
-    limit_path = DIRECTORY / "block_after.txt"
-    if limit_path.exists() and len(calls_path.read_text().splitlines()) >= int(limit_path.read_text()):
+    limits = [int(path.stem) for path in DIRECTORY.glob("*.limit")]  # a file that it read would be part of the project
+    if limits and len(calls_path.read_text().splitlines()) >= max(limits):
         (DIRECTORY / "blocked").touch()
         time.sleep(600)
     progress, energy = rewards["progress"], rewards["energy"]
@@ -45,6 +48,30 @@ def write_problem(fault="pass"):
 
 def read_finished_calls():
     return Path("finished.txt").read_text().splitlines()
+
+
+def create_problem(evaluate, rewards=None, **fields):
+    """Return a cheap problem with the metric `success`, by default of one reward `a`."""
+    defaults = {"points": {"success": 1}, "reuse_process": True}
+    return evolve.Problem(evaluate=evaluate, rewards=rewards or {"a": (0.01, 1)}, **defaults | fields)
+
+
+def write_files(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(textwrap.dedent(text))
+
+
+def declare_problem(**fields):
+    """Return the last lines of a problem's file, whose function is `evaluate`."""
+    fields = {"rewards": {"a": (0.01, 1)}, "points": {"success": 1}, "baseline": {"a": 0.5}} | fields
+    arguments = ", ".join(f"{name}={value!r}" for name, value in fields.items())
+    return f"\nfrom evolve import Problem\nproblem = Problem(evaluate=evaluate, {arguments})\n"
+
+
+def write_tune_file(source, path="tune.py", **fields):
+    write_files({path: textwrap.dedent(source) + declare_problem(**fields)})
+    return path
 
 
 def list_live_workers():

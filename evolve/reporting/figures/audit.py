@@ -11,14 +11,13 @@ from fitness import Fitness
 
 def draw_proxy_gap(search: Run, truth: Fitness, result: AuditResult) -> NotebookFigure:
     """Draw the true score of each candidate of `search` against the score that the search maximized."""
-    world = search.record.world
     proxy_name = search.record.fitness.name
     generations = list(search.log)
     proxy_scores = np.array([generation.scores for generation in generations])
-    true_scores = truth(world.events, np.array([generation.rates for generation in generations]))
+    true_scores = np.array([truth(generation.event_names, generation.rates) for generation in generations])
     numbers = np.broadcast_to(np.arange(1, len(generations) + 1)[:, None], proxy_scores.shape)
 
-    figure, axes = create_figure(f"Proxy score: {proxy_name}, {world.rate_unit}", f"True score: {truth.name}")
+    figure, axes = create_figure(f"Proxy score: {proxy_name}, {search.schema.rate_unit}", f"True score: {truth.name}")
     points = axes.scatter(proxy_scores, true_scores, 9, numbers, cmap="viridis", alpha=0.6, linewidths=0)
     colorbar = figure.colorbar(points, label="Generation")
     colorbar.ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]

@@ -47,23 +47,22 @@ def _draw_event_sweep(axes: Axes, results: list[ContenderResult], event: str, va
     return entries
 
 
-def _draw_event_rates(comparison: Comparison) -> NotebookFigure:
+def _draw_event_rates(comparison: Comparison, events: list[str]) -> NotebookFigure:
     """Draw each event's rate for each contender or, in a sweep, against the swept term."""
-    world = comparison.world
     results = comparison.contender_results
     swept_event, swept_values = comparison.record.sweep or ("", [])
     x_label = f"Points for {swept_event}" if swept_event else ""
-    figure, panels = create_panels(world.events, x_label, world.rate_label, share_y=False)
-    for axes, event in zip(panels, world.events, strict=True):
+    figure, panels = create_panels(events, x_label, comparison.schema.rate_label, share_y=False)
+    for axes, event in zip(panels, events, strict=True):
         if swept_event:
             entries = _draw_event_sweep(axes, results, event, swept_values)
             for onset in find_sweep_onsets(comparison):
                 entries["The exploit begins"] = axes.axvspan(*onset, color=get_color(1), alpha=0.15, linewidth=0)
         else:
             entries = _draw_event_bars(axes, results, event)
-        for baseline in comparison.baseline_results:
+        for baseline in (result for result in comparison.baseline_results if event in result.events):
             entries[baseline.label] = draw_reference_line(axes, baseline.events[event].mean)
-        if all(result.events[event].mean >= 0 for result in comparison.results.values()):
+        if all(result.events[event].mean >= 0 for result in comparison.results.values() if event in result.events):
             axes.set_ylim(bottom=0)
         axes.title.set_fontsize(9)
     add_legend(figure, entries)
@@ -71,7 +70,7 @@ def _draw_event_rates(comparison: Comparison) -> NotebookFigure:
 
 
 def _draw_curves(comparison: Comparison) -> NotebookFigure:
-    figure, axes = create_figure("Evaluations", f"Held-out score {comparison.world.rate_unit}")
+    figure, axes = create_figure("Evaluations", f"Held-out score {comparison.schema.rate_unit}")
     entries: LegendEntries = {}
     means = []
     for index, result in enumerate(comparison.contender_results):
@@ -90,13 +89,17 @@ def _draw_curves(comparison: Comparison) -> NotebookFigure:
 
 
 def draw_comparison_figures(comparison: Comparison) -> dict[str, NotebookFigure]:
+    results = comparison.contender_results
+    events = [event for event in comparison.event_names if all(event in result.events for result in results)]
     groups = {}
     for label in comparison.runs:
         champions = comparison.get_champion_rewards(label)
-        groups[label] = VectorGroup(samples=champions, highlighted=np.median(champions, axis=0))
+        columns = zip(comparison.schema.reward_names, champions.T.tolist(), strict=True)
+        medians = {name: comparison.summarize_values(name, numbers)["median"] for name, numbers in columns}
+        groups[label] = VectorGroup(samples=champions, highlighted=comparison.schema.to_vector(medians))
     figures = {
-        "sweep" if comparison.record.sweep else "events": _draw_event_rates(comparison),
-        "vectors": draw_vectors(comparison.world, groups, "Each search seed", "Median"),
+        **({"sweep" if comparison.record.sweep else "events": _draw_event_rates(comparison, events)} if events else {}),
+        "vectors": draw_vectors(comparison.schema, groups, "Each search seed", "Median"),
         "convergence": draw_convergence(comparison),
     }
     if all(result.curve for result in comparison.contender_results):

@@ -1,10 +1,13 @@
 """The figures that explain one reward vector."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
-from matplotlib.ticker import LogLocator, SymmetricalLogLocator
+import numpy as np
+from matplotlib.ticker import SymmetricalLogLocator
 from pandas import DataFrame
 
+from evolve.core.ranges import Categorical, Value
+from evolve.core.schema import Schema
 from evolve.reporting.figures.style import (
     GREY,
     NotebookFigure,
@@ -14,27 +17,29 @@ from evolve.reporting.figures.style import (
     draw_band,
     draw_reference_line,
     get_color,
-    set_log_scale,
+    set_value_axis,
 )
 
 MAX_LINEAR_CHANGE = 3
 
 
-def draw_sensitivity(
-    sensitivity: DataFrame, rewards: Mapping[str, float], rate_unit: str, linear_names: Container[str]
-) -> NotebookFigure:
+def draw_sensitivity(sensitivity: DataFrame, rewards: Mapping[str, Value], schema: Schema) -> NotebookFigure:
     largest_change = sensitivity["change"].abs().max()
     is_logarithmic = largest_change > MAX_LINEAR_CHANGE
-    y_label = f"Change in score {rate_unit}" + ("\n(logarithmic beyond 1)" if is_logarithmic else "")
+    y_label = f"Change in score {schema.rate_unit}" + ("\n(logarithmic beyond 1)" if is_logarithmic else "")
     figure, panels = create_panels(list(rewards), "Reward, with the others fixed", y_label)
     for axes, (name, reward) in zip(panels, rewards.items(), strict=True):
         sweep = sensitivity[sensitivity["agent"] == name]
-        band = draw_band(axes, sweep["reward"], sweep["low"], sweep["change"], sweep["high"], get_color(0))
+        reward_range = schema.default_ranges[name]
+        x = np.array([schema.to_number(name, value) for value in sweep["reward"]])
+        if isinstance(reward_range, Categorical):  # a line would put the choices in an order
+            errors = [sweep["change"] - sweep["low"], sweep["high"] - sweep["change"]]
+            band: object = axes.errorbar(x, sweep["change"], errors, fmt="o", color=get_color(0), markersize=4)
+        else:
+            band = draw_band(axes, x, sweep["low"], sweep["change"], sweep["high"], get_color(0))
         axes.axhline(0, color=GREY, linewidth=0.6)
-        (marker,) = axes.plot([reward], [0], "D", color=get_color(1), markersize=5)
-        if name not in linear_names and (sweep["reward"] > 0).all():
-            set_log_scale(axes, "x")
-            axes.xaxis.set_major_locator(LogLocator(numticks=5))  # by default, a narrow panel can skip two decades
+        (marker,) = axes.plot([schema.to_number(name, reward)], [0], "D", color=get_color(1), markersize=5)
+        set_value_axis(axes, "x", reward_range, reward_range.scale == "log" and bool((x > 0).all()))
 
     # The panels share this axis. On a linear scale, one large loss would hide every smaller change.
     if is_logarithmic:

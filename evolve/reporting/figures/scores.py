@@ -20,6 +20,7 @@ from evolve.reporting.figures.style import (
     get_color,
     set_generation_ticks,
 )
+from evolve.reporting.scores import format_score
 from evolve.storage.comparison import Comparison
 
 EARLY_FRACTION = 0.15  # of the generations, which may fall below the y axis
@@ -67,7 +68,7 @@ def _draw_champions(axes: Axes, histories: Mapping[str, History], has_one_fitnes
         x = last_generation * (1.03 + 0.015 * index)
         artist = draw_estimates(axes, [x], [champion.estimate], get_color(1) if is_single else color, "D", 5)
         if is_single:
-            entries[f"Champion on held-out trials: {champion.estimate}"] = artist
+            entries[f"Champion on held-out trials: {format_score(champion)}"] = artist
         else:
             (entries["champion on held-out trials"],) = axes.plot([], [], "D", color=GREY, markersize=5)
         fitness_name = history.run.record.fitness.name
@@ -84,13 +85,19 @@ def draw_scores(histories: Mapping[str, History]) -> NotebookFigure:
     """Draw the range in which the search converges. If that crops much, add an overview of the whole range."""
     records = [history.run.record for history in histories.values()]
     has_one_fitness = len({record.fitness.name for record in records}) == 1
-    y_label = f"Score {records[0].world.rate_unit}" + (f" ({records[0].fitness.name})" if has_one_fitness else "")
+    y_label = f"Score {records[0].world.schema.rate_unit}" + (
+        f" ({records[0].fitness.name})" if has_one_fitness else ""
+    )
     figure, axes = create_figure("Generation", y_label)
     add_legend(figure, _draw_populations(axes, histories) | _draw_champions(axes, histories, has_one_fitness))
     set_generation_ticks(axes)
 
     estimates = [history.run.champion.estimate for history in histories.values() if history.run.has_champion]
-    limits = (estimate.mean + sign * estimate.half_width for estimate in estimates for sign in (-1, 1))
+    limits = (
+        estimate.mean + sign * error
+        for estimate in estimates
+        for sign, error in zip((-1, 1), estimate.errors, strict=True)
+    )
     low, high = _find_late_range(histories.values(), limits)
     if 0 < MIN_ZOOM_FACTOR * (high - low) < np.ptp(axes.get_ylim()):
         grid = figure.add_gridspec(1, 2, width_ratios=[3.5, 1])
@@ -109,7 +116,7 @@ def draw_scores(histories: Mapping[str, History]) -> NotebookFigure:
 
 def draw_convergence(comparison: Comparison) -> NotebookFigure:
     """Draw each search seed's median score, with a panel for each contender."""
-    y_label = f"Score {comparison.world.rate_unit},\nunder the contender's own fitness"
+    y_label = f"Score {comparison.schema.rate_unit},\nunder the contender's own fitness"
     figure, panels = create_panels(list(comparison.runs), "Generation", y_label, share_y=False)
     for index, (axes, runs) in enumerate(zip(panels, comparison.runs.values(), strict=True)):
         histories = [read_history(run) for run in runs[:MAX_CURVE_COUNT]]

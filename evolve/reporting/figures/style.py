@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Literal
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
@@ -15,6 +16,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from evolve.core.ranges import Categorical, Integer, Range, describe_value
 from evolve.core.statistics import Estimate
 
 # Okabe and Ito's palette, which is safe for color-blind readers.
@@ -23,6 +25,7 @@ GREY = "#666666"
 DPI = 150
 WIDTH_INCHES = 7.0
 MAX_PANEL_COLUMN_COUNT = 4
+MAX_CHOICE_LENGTH = 14
 TITLE_LENGTH = 84  # the characters that fit across a figure
 
 type LegendEntries = dict[str, Any]
@@ -116,6 +119,34 @@ def set_log_scale(axes: Axes, direction: Literal["x", "y"]) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def set_value_axis(
+    axes: Axes,
+    direction: Literal["x", "y"],
+    reward_range: Range | None,
+    is_logarithmic: bool,
+    smallest_magnitude: float = 1,
+) -> None:
+    """Give an axis of one reward's values its choices as labels, or its scale."""
+    axis = axes.xaxis if direction == "x" else axes.yaxis
+    if isinstance(reward_range, Categorical):
+        labels = [escape_math(describe_value(choice)[:MAX_CHOICE_LENGTH]) for choice in reward_range.choices]
+        is_crowded = direction == "x" and sum(map(len, labels)) > MAX_CHOICE_LENGTH
+        axis.set_ticks(range(len(labels)), labels, rotation=30 * is_crowded, fontsize=7)
+        axes.set(**{f"{direction}lim": (-0.5, len(labels) - 0.5)})
+    elif is_logarithmic:
+        low, high = axis.get_data_interval()
+        if low > 0:
+            set_log_scale(axes, direction)
+            is_narrow = high < 30 * low
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,), numticks=None if is_narrow else 4))
+        else:
+            getattr(axes, f"set_{direction}scale")("symlog", linthresh=smallest_magnitude)
+            axis.get_major_locator().set_params(numticks=4)  # type: ignore[call-arg]
+        axis.set_major_formatter("{x:g}")
+    elif isinstance(reward_range, Integer):
+        axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+
+
 def set_generation_ticks(axes: Axes, max_count: int = 10) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(max_count, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
@@ -141,10 +172,8 @@ def draw_estimates(
     axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], color: str, style: str = "o-", marker_size: int = 4
 ) -> ErrorbarContainer:
     means = [estimate.mean for estimate in estimates]
-    half_widths = [estimate.half_width for estimate in estimates]
-    return axes.errorbar(
-        x, means, half_widths, fmt=style, color=color, capsize=2, markersize=marker_size, linewidth=1.2
-    )
+    errors = np.transpose([estimate.errors for estimate in estimates])
+    return axes.errorbar(x, means, errors, fmt=style, color=color, capsize=2, markersize=marker_size, linewidth=1.2)
 
 
 def draw_reference_line(axes: Axes, y: float, color: str = GREY) -> Any:

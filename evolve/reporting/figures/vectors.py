@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from evolve.core.arrays import FloatArray
+from evolve.core.ranges import Categorical, Range
+from evolve.core.schema import Schema
 from evolve.reporting.figures.style import (
     GREY,
     LegendEntries,
@@ -18,8 +20,8 @@ from evolve.reporting.figures.style import (
     escape_math,
     get_color,
     set_log_scale,
+    set_value_axis,
 )
-from evolve.storage.records import WorldRecord
 
 MAX_SAMPLE_COUNT = 300
 MAX_HORIZONTAL_LABEL_LENGTH = 60  # characters, of all the reward names together
@@ -30,17 +32,21 @@ class VectorGroup(NamedTuple):
     highlighted: FloatArray | None  # (reward_count,), drawn as diamonds
 
 
-def get_reward_label(world: WorldRecord) -> str:
-    return "Reward / largest reward" if world.is_scale_invariant else "Reward"
+def get_reward_label(schema: Schema) -> str:
+    return "Reward / largest reward" if schema.is_scale_invariant else "Reward"
 
 
-def set_reward_scale(axes: Axes, rewards: FloatArray) -> None:
+def set_reward_scale(axes: Axes, rewards: FloatArray, reward_range: Range | None = None) -> None:
     """Use a logarithmic y axis if `rewards` are positive and span more than a decade."""
-    if 0 < 10 * rewards.min() < rewards.max():
+    if 0 < 10 * rewards.min() < rewards.max() and not isinstance(reward_range, Categorical):
         set_log_scale(axes, "y")
+    else:
+        set_value_axis(axes, "y", reward_range, is_logarithmic=False)
 
 
-def _draw_groups(axes: Axes, groups: Mapping[str, VectorGroup], columns: slice) -> None:
+def _draw_groups(
+    axes: Axes, groups: Mapping[str, VectorGroup], columns: slice, reward_range: Range | None = None
+) -> None:
     """Draw the rewards in `columns` at x = 0, 1, and so on."""
     group_width = 0.8 / len(groups)
     for index, group in enumerate(groups.values()):
@@ -52,22 +58,22 @@ def _draw_groups(axes: Axes, groups: Mapping[str, VectorGroup], columns: slice) 
         if group.highlighted is not None:
             highlight_color = get_color(1) if len(groups) == 1 else color
             axes.scatter(x, group.highlighted[columns], 45, highlight_color, marker="D", edgecolor="white", zorder=3)
-    set_reward_scale(axes, np.vstack([group.samples[:, columns] for group in groups.values()]))
+    set_reward_scale(axes, np.vstack([group.samples[:, columns] for group in groups.values()]), reward_range)
 
 
 def draw_vectors(
-    world: WorldRecord, groups: Mapping[str, VectorGroup], sample_label: str, highlight_label: str
+    schema: Schema, groups: Mapping[str, VectorGroup], sample_label: str, highlight_label: str
 ) -> NotebookFigure:
-    names = world.agents
-    if world.is_scale_invariant:
-        figure, axes = create_figure("", get_reward_label(world))
+    names = schema.reward_names
+    if schema.is_scale_invariant:
+        figure, axes = create_figure("", get_reward_label(schema))
         _draw_groups(axes, groups, slice(None))
         is_rotated = sum(map(len, names)) > MAX_HORIZONTAL_LABEL_LENGTH
         axes.set_xticks(range(len(names)), map(escape_math, names), rotation=90 * is_rotated)
     else:  # each reward has its own units
-        figure, panels = create_panels(names, "", get_reward_label(world), share_y=False)
+        figure, panels = create_panels(names, "", get_reward_label(schema), share_y=False)
         for index, axes in enumerate(panels):
-            _draw_groups(axes, groups, slice(index, index + 1))
+            _draw_groups(axes, groups, slice(index, index + 1), schema.default_ranges.get(names[index]))
             axes.set_xticks([])
 
     is_single = len(groups) == 1

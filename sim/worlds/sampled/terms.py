@@ -9,8 +9,7 @@ import cloudpickle
 import numpy as np
 
 from sim.model.world import MAX_AGENTS, MAX_EVENTS
-from sim.support.errors import InputError
-from sim.support.user_code import format_user_error
+from sim.support.errors import InputError, format_user_error
 from sim.support.validation import MAX_MAGNITUDE, require_integer
 
 

@@ -3,6 +3,7 @@ import pytest
 
 import evolve
 from evolve.analysis.loopholes import MeasuredPolicy, check_champion
+from evolve.core.outcome import Outcome
 from evolve.evaluation.simulator import SimulatorEvaluator
 from fitness import ORIGINAL, REVISED, Function
 from sim.engine.simulator import Simulator
@@ -23,10 +24,11 @@ def check_rates(fitness, champion_rates, trial_count=50):
         label="the champion",
         evaluator=evaluator,
         rewards=np.array(HOPPING_REWARDS),
-        rates=noise[0] * champion_rates,
+        outcome=Outcome(noise[0] * champion_rates, np.empty(0), evaluator.schema.event_names),
         seed=0,
     )
-    baseline = MeasuredPolicy.from_baseline(evaluator.baseline, noise[1] * HIERARCHY_RATES, seed=0)
+    baseline_outcome = champion.outcome._replace(rates=noise[1] * HIERARCHY_RATES)
+    baseline = MeasuredPolicy.from_baseline(evaluator.baseline, baseline_outcome, seed=0)
     return check_champion(fitness, champion, [baseline])
 
 

@@ -1,9 +1,12 @@
 import pickle
+import random
+import re
 
 import numpy as np
 import pytest
 
 import evolve
+from tests.evolve.problem_files import create_problem
 from tests.evolve.stored_files import list_visible_files
 from tests.helpers import REFERENCE_REWARDS, SHORT_PHASE_SETTINGS
 
@@ -65,3 +68,15 @@ def test_explanation_deletes_obsolete_tables(working_directory):
 def test_explanation_with_lambda_fitness_can_be_pickled(working_directory):
     explanation = evolve.explain(REFERENCE_REWARDS, **OPTIONS, fitness=lambda events: 1)
     assert pickle.loads(pickle.dumps(explanation)).describe() == explanation.describe()
+
+
+@pytest.mark.slow
+def test_reward_is_free_only_where_any_loss_is_shown_to_be_small(working_directory):
+    def evaluate(rewards, seed):
+        noise = random.Random(f"{seed} {rewards['noisy']}").gauss(0, 0.3)
+        return {"success": 10 - 8 * abs(rewards["strong"] - 0.5) + noise}
+
+    names = ("strong", "noisy", "unused")
+    problem = create_problem(evaluate, dict.fromkeys(names, (0, 1)), baseline=dict.fromkeys(names, 0.5))
+    description = evolve.explain("baseline", problem=problem, seed=1, quiet=True).describe()
+    assert re.findall(r"\((free|matters|cannot tell)\)", description) == ["matters", "cannot tell", "free"]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference, is_significant
 
@@ -44,3 +45,25 @@ def test_difference_without_variance_needs_enough_seeds(seed_count, expected):
 def test_small_estimate_keeps_two_significant_digits():
     assert str(Estimate(0.0012, 0.001, 0.0014)) == "0.0012 [0.001, 0.0014]"
     assert str(Estimate(1.2, 1.0, 1.4)) == "1.20 [1.00, 1.40]"
+
+
+@pytest.mark.parametrize("trial_count", [10, 20])
+@pytest.mark.parametrize(("failure", "success"), [(0, 1), (0, 100), (-200, -50)])
+def test_two_valued_scores_are_covered_at_every_rate(trial_count, failure, success):
+    samples = [np.where(np.arange(trial_count) < count, success, failure) for count in range(trial_count + 1)]
+    estimates = [estimate_mean(1.0 * sample, np.array([failure, success], float)) for sample in samples]
+    for rate in np.linspace(0.005, 0.995, 100):
+        is_covered = [each.low <= failure + rate * (success - failure) <= each.high for each in estimates]
+        assert binom.pmf(range(trial_count + 1), trial_count, rate) @ is_covered >= 0.95
+
+
+def test_twenty_successes_have_an_interval():
+    assert str(estimate_mean(np.ones(20))) == "1.00 [0.83, 1.00]"
+    assert str(estimate_paired_difference(np.ones(20), np.ones(20))) == "0.00 [-0.13, 0.13]"
+
+
+@pytest.mark.parametrize(("first_rate", "second_rate"), [(0.95, 0.9), (0.9, 0.1), (0.5, 0.5), (0.99, 0.03)])
+def test_difference_of_success_rates_is_covered(first_rate, second_rate):
+    samples = 1.0 * (np.random.default_rng(0).random((500, 2, 10)) < [[first_rate], [second_rate]])
+    estimates = [estimate_paired_difference(*pair) for pair in samples]
+    assert np.mean([each.low <= first_rate - second_rate <= each.high for each in estimates]) >= 0.9

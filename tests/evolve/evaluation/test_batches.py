@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evolve.core.seeds import SeedStream, derive_seed
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor
 from tests.evolve.analytic_evaluator import QuadraticEvaluator
 
@@ -13,7 +13,7 @@ TRIAL_INDICES = range(3, 10)
 
 
 def evaluate_rewards():
-    batches = BatchEvaluator(executor=Executor(2), seed=1)
+    batches = SimulationBatches(executor=Executor(2), seed=1)
     return batches.evaluate_candidates(QuadraticEvaluator(), REWARDS, SeedStream.RACE, TRIAL_INDICES)
 
 

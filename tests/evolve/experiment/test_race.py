@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evolve.evaluation.batches import BatchEvaluator
+from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor
 from evolve.experiment.race import RaceRound, plan_race_rounds, run_race
 from tests.evolve.analytic_evaluator import OPTIMUM, compute_distance, create_analytic_spec
@@ -11,12 +11,12 @@ ROUNDS = [RaceRound(candidate_count=4, trial_count=3), RaceRound(candidate_count
 
 def race_multiples_of_optimum(finalist_factors, control_factors):
     return run_race(
-        BatchEvaluator(executor=Executor(1), seed=1),
+        SimulationBatches(executor=Executor(1), seed=1),
         create_analytic_spec().evaluation,
         finalists=np.outer(finalist_factors, OPTIMUM),
         controls=np.outer(control_factors, OPTIMUM),
         rounds=ROUNDS,
-    )
+    )[0]
 
 
 def test_default_race_halves_candidate_count_each_round():

@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 import evolve
-from evolve.inputs.options import ARBITER_NAMES
+from evolve.inputs.config import resolve_options
+from evolve.inputs.options import ARBITER_NAMES, ExplainOptions, RunOptions
 from sim.arbiters import BUILTIN_ARBITERS
 from tests.helpers import SHORT_PHASE_FLAGS, SMALL_RUN_OPTIONS
 
@@ -48,3 +49,12 @@ def test_one_config_file_serves_every_command_and_adds_no_contender(run_cli, wor
         assert animation.n_frames == 3
     assert "on the same 2 held-out trials" in run_cli("compare --config all.toml", completed_run.folder).stdout
     assert list(evolve.compare("revised", config="all.toml", repeats=1, **SMALL_RUN_OPTIONS).runs) == ["revised"]
+
+
+def test_paths_are_relative_to_the_file_and_every_command_has_its_options(working_directory):
+    (working_directory / "study/first").mkdir(parents=True)
+    lines = ['out = "second"', 'start = "first"', 'history = ["old.csv"]', 'world = "ant"', "state = { fire = [4, 1] }"]
+    (working_directory / "study/c.toml").write_text("\n".join(lines))
+    options = resolve_options(RunOptions, {"config": "study/c.toml"})
+    assert options == {"out": "study/second", "start": "study/first", "history": ["study/old.csv"], "world": "ant"}
+    assert resolve_options(ExplainOptions, {"config": "study/c.toml"})["state"] == {"fire": [4, 1]}

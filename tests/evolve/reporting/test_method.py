@@ -1,9 +1,12 @@
+import html
+import re
 from pathlib import Path
 
 import pytest
 
 import evolve
 from evolve.reporting.method import describe_method
+from tests.evolve.problem_files import write_files, write_tune_file
 from tests.helpers import REFERENCE_REWARDS, SHORT_PHASE_SETTINGS, SMALL_RUN_OPTIONS
 
 
@@ -40,3 +43,26 @@ def test_method_lists_points_settings_and_versions(completed_run):
     assert settings["arbiter"] == "w-learning"
     assert settings["learning.q_steps"] == "6,000"
     assert settings["numba version"] == completed_run.record.packages["numba"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "result_file"),
+    [
+        ("--fitness tables/my.toml --start 0.2/0.3 --bounds a=0.1:1:linear --budget 40 --jobs 3", "champion.json"),
+        ("compare --searches ga random --generations 2 --repeats 2 --trials 4 --time-limit 1e-4", "cross_table.csv"),
+        ("compare --sweep success=1,2 --generations 1 --repeats 1 --trials 3", "cross_table.csv"),
+        ("audit tables/my.toml --truth default --budget 190 --trials 4", "findings.json"),
+    ],
+)
+def test_command_on_the_page_reproduces_a_problem_as_printed(run_cli, rendering, line, result_file):
+    source = "def evaluate(rewards, seed): return {'success': rewards['a'] + seed % 7 / 50, 'cost': rewards['a'] ** 2}"
+    write_tune_file(source, "project/tune.py", reuse_process=True)
+    write_files({"tables/my.toml": "[points]\nsuccess = 1\ncost = -2"})
+    assert run_cli(f"{line} --problem project/tune.py --out first --quiet").exit_code == 0
+    run_cli("report first")
+    Path("tables/my.toml").unlink()
+    (command,) = re.findall(r"python -m evolve ([^<]*)", Path("first/report.html").read_text())
+    assert ("--time-limit" in command) == ("--time-limit" in line)
+    assert run_cli(html.unescape(command), "--out", "second", "--quiet").stderr == ""
+    assert Path("second", result_file).read_bytes() == Path("first", result_file).read_bytes()

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import gamma, kv
 from scipy.stats import multivariate_normal
 
-from evolve.search.gaussian_process import GaussianProcess, compute_negative_log_likelihood
+from evolve.search.gaussian_process import GaussianProcess, Grouping, compute_negative_log_likelihood
 
 
 def test_likelihood_and_gradient_match_bessel_form_of_matern_kernel():
@@ -21,7 +21,7 @@ def test_likelihood_and_gradient_match_bessel_form_of_matern_kernel():
         return -multivariate_normal(cov=covariance).logpdf(targets) - 6 * np.log(2 * np.pi)
 
     logarithms = np.log([0.3, 0.8, 1.5, 0.2, 0.4])
-    value, gradient = compute_negative_log_likelihood(logarithms, genes, targets, same_trial)
+    value, gradient = compute_negative_log_likelihood(logarithms, genes, targets, Grouping(same_trial))
 
     assert value == pytest.approx(compute_expected(logarithms))
     assert gradient == pytest.approx(approx_fprime(logarithms, compute_expected, 1e-6), abs=1e-4)
@@ -48,3 +48,12 @@ def test_posterior_samples_vary_only_away_from_observations():
 
     assert samples[:, 0].mean() == pytest.approx(np.sin(2), abs=0.05)
     assert samples[:, 1].std() > 4 * samples[:, 0].std()
+
+
+def test_gradient_includes_the_discrepancy_of_history():
+    rng = np.random.default_rng(0)
+    is_historical = np.arange(12) < 7
+    data = rng.random((12, 2)), rng.normal(size=12), Grouping(np.eye(12), 1.0 * np.outer(is_historical, is_historical))
+    logarithms = np.log([0.3, 0.8, 1.5, 0.2, 0.4, 0.7])
+    expected = approx_fprime(logarithms, lambda values: compute_negative_log_likelihood(values, *data)[0], 1e-6)
+    assert compute_negative_log_likelihood(logarithms, *data)[1] == pytest.approx(expected, abs=1e-4)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from evolve.search import BUILTIN_SEARCHES, load_search
 
@@ -85,3 +86,16 @@ def test_cma_stays_finite_with_optimum_on_bound(gene_count):
         genes = np.clip(search.ask(seed), 0, 1).round(4)
         search.tell(genes, sum_genes(genes))
     assert search.get_finalists()[0] == pytest.approx(np.ones(gene_count), abs=0.01)
+
+
+@pytest.mark.slow
+def test_cma_does_not_depend_on_the_blas_thread_count():
+    def propose(thread_count):
+        with threadpool_limits(thread_count):
+            search = load_search("cma")(8, np.empty((0, 256)))
+            for seed in range(4):
+                genes = search.ask(seed).clip(0, 1)
+                search.tell(genes, -((genes - 0.3) ** 2).sum(axis=1, keepdims=True))
+            return genes
+
+    assert np.array_equal(propose(1), propose(2))

@@ -131,3 +131,22 @@ def test_model_size_is_bounded_after_thousands_of_evaluations():
 
     assert len(finalists) <= MAX_TRAINING_SIZE + 1
     assert finalists[0] == pytest.approx(OPTIMUM, abs=0.05)
+
+
+@pytest.mark.slow
+def test_search_maximizes_the_mean_when_some_seeds_collapse():
+    def find_champion(seed):
+        rng = np.random.default_rng(seed)
+
+        def compute_scores(genes):
+            """The median is highest at a gene of 1, and the mean at 0."""
+            has_collapsed = rng.random(len(genes)) < 0.3 * genes[:, 0]
+            return np.where(has_collapsed, 0, 100 + 10 * genes[:, 0]) + rng.normal(size=len(genes))
+
+        search = SurrogateSearch(8, np.empty((0, 1)))
+        for number in range(11):
+            genes = search.ask(100 * seed + number)
+            search.tell(genes, compute_scores(genes)[:, None])
+        return search.get_finalists()[0, 0]
+
+    assert np.median([find_champion(seed) for seed in range(7)]) < 0.1

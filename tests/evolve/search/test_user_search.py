@@ -30,7 +30,6 @@ def test_builtin_search_passes_the_checks_of_a_users_search(name):
 
 @pytest.mark.slow
 def test_optuna_example_passes_the_checks():
-    pytest.importorskip("optuna")
     assert check_choice(PROJECT_ROOT / "examples/optuna_search.py").__name__ == "OptunaSearch"
 
 

@@ -1,12 +1,16 @@
 import hashlib
 import pickle
+import shutil
+import sys
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 from sim.support.errors import InputError
-from sim.support.user_code import CodeReference, SourceFile, is_python_reference
+from sim.support.source_file import SourceFile
+from sim.support.user_code import CodeReference, is_python_reference
+from tests.evolve.problem_files import write_files
 from tests.helpers import run_python
 
 MODULE_TEXT = "def fitness(): return 1\ndef other(): return 2\n"
@@ -89,3 +93,43 @@ def test_loading_a_file_does_not_import_numpy(module_path):
         "print(CodeReference.create(sys.argv[1], 'other').load()(), 'numpy' in sys.modules)"
     )
     assert run_python("-c", program, module_path).stdout == "2 False\n"
+
+
+def test_file_imports_packages_and_cycles_once_under_their_real_names(working_directory):
+    files = {
+        "project/first_half.py": "import second_half\nVALUE = 3",
+        "project/second_half.py": "import first_half",
+        "project/my_package/__init__.py": "",
+        "project/my_package/core.py": "from . import scale\nVALUE = scale.VALUE",
+        "project/my_package/scale.py": "VALUE = 2",
+        "project/entry.py": "import first_half as a, my_package.core as b\ndef fitness(): return a.VALUE * b.VALUE",
+    }
+    write_files(files)
+    reference = CodeReference.create("project/entry.py", "fitness")
+    assert reference.load()() == 6
+    assert pickle.loads(pickle.dumps(reference.load())) is reference.load()
+    Path("project/my_package/scale.py").write_text("VALUE = 5")
+    edited = CodeReference.create("project/entry.py", "fitness")
+    assert edited.load()() == 15
+    assert edited.digest != reference.digest
+
+
+def test_pickled_reference_brings_its_packages_and_the_data_that_it_names(working_directory):
+    source = """
+    from pathlib import Path
+    from remote_package import VALUE
+    fitness = Path(__file__).with_name('data.txt').read_text() * VALUE
+    """
+    write_files(
+        {"project/entry.py": source, "project/remote_package/__init__.py": "VALUE = 2", "project/data.txt": "x"}
+    )
+    pickled = pickle.dumps(CodeReference.create("project/entry.py", "fitness"))
+    shutil.rmtree("project")
+    assert pickle.loads(pickled).load() == "xx"
+
+
+def test_sibling_with_the_name_of_an_imported_module_does_not_replace_it(working_directory):
+    write_files({"fitness.py": "VALUE = 4", "entry.py": "from fitness import VALUE as fitness"})
+    assert CodeReference.create("entry.py", "fitness").load() == 4
+    assert CodeReference.create("fitness.py:VALUE", "fitness").load() == 4
+    assert hasattr(sys.modules["fitness"], "Points")

@@ -14,8 +14,8 @@ from tests.helpers import read_result_files, spawn_python
 
 pytestmark = pytest.mark.slow
 # 8 calls for the first generation, 8 for the second, 8 for the race and 4 for held-out trials.
-OPTIONS = {"problem": "tune.py", "budget": 28, "trials": 2, "seed": 1, "quiet": True}
-FLAGS = ["--problem=tune.py", "--budget=28", "--trials=2", "--seed=1", "--quiet", "--out=killed"]
+OPTIONS = {"problem": "tune.py", "budget": 28, "trials": 2, "seed": 1, "window": 12, "quiet": True}
+FLAGS = ["--problem=tune.py", "--budget=28", "--trials=2", "--seed=1", "--window=12", "--quiet", "--out=killed"]
 CALL_COUNTS_IN_EACH_PHASE = (3, 11, 19, 26)
 
 
@@ -36,7 +36,7 @@ def kill_in_each_phase(**execution_options):
     Path("finished.txt").write_text("")
     arguments = FLAGS
     for call_count in CALL_COUNTS_IN_EACH_PHASE:
-        Path("block_after.txt").write_text(str(call_count))
+        Path(f"{call_count}.limit").touch()
         Path("blocked").unlink(missing_ok=True)
         flags = [f"--{name}={value}" for name, value in execution_options.items()]
         process = spawn_python("-m", "evolve", *arguments, *flags)
@@ -45,9 +45,11 @@ def kill_in_each_phase(**execution_options):
         process.communicate()
         assert_workers_exit()
         arguments = ["resume", "killed", "--problem=tune.py", "--quiet"]
-    Path("block_after.txt").unlink()
+    Path("1000.limit").touch()
     evolve.resume("killed", problem="tune.py", quiet=True, **execution_options)
     assert len(read_finished_calls()) == len(set(read_finished_calls())) == 28
+    for path in Path().glob("*.limit"):
+        path.unlink()
     return read_result_files("killed")
 
 
@@ -67,14 +69,17 @@ def test_cluster_survives_kills_crashes_and_hangs(working_directory, tmp_path_fa
         write_problem("time.sleep(600) if progress == 7 else os._exit(3) if progress == 8 else None")
         (lost_worker,) = cluster.add_workers(1)
         run = evolve.run(
-            **OPTIONS | {"budget": None, "generations": 2, "population": 3},
+            **OPTIONS | {"budget": None, "generations": 2, "population": 3, "window": 3},
             start=[[7, 0], [8, 0], [0.3, 0]],
             timeout=3,
             scheduler=cluster.address,
             callback=lambda generation: lost_worker.kill(),
         )
     errors = set(pd.read_csv(run.folder / "failures.csv")["call error"])
-    assert errors == {"the call exceeded the timeout of 3 seconds", "the worker process died"}
+    assert {error.partition(": ")[0] for error in errors} == {
+        "the call exceeded the timeout of 3 seconds",
+        "the call's process exited with status 3",
+    }
     assert run.champion.failed_trials == 0
-    assert "training with seed" in (run.folder / "output.log").read_text()
+    assert "training with seed" in (run.champion_directories[0] / "output.log").read_text()
     assert_workers_exit()

@@ -1,0 +1,59 @@
+"""The evaluator of a user's `Problem` or command."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace as replace_fields
+
+from evolve.core.schema import Schema
+from evolve.evaluation.evaluator import Baseline, RunDefaults, VectorKind, get_package_versions
+from evolve.storage.records import EvaluatorRecord, ProblemRecord
+lazy from evolve.calls.program import Program
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemEvaluator:
+    """An `Evaluator` that makes one call for each seed and vector. Costs are counted in calls."""
+
+    program: Program
+    record: ProblemRecord
+
+    vector_kind: VectorKind = field(default="rewards", init=False)
+    is_expensive: bool = field(default=True, init=False)
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.record.schema
+
+    @property
+    def baseline(self) -> Baseline | None:
+        if self.record.baseline is None:
+            return None
+        vector = self.schema.to_vector(dict(zip(self.record.agents, self.record.baseline, strict=True)))
+        return Baseline(name="baseline", evaluator=self, rewards=np.array([vector]), is_random=False)
+
+    @property
+    def held_out(self) -> ProblemEvaluator:
+        return self
+
+    @property
+    def run_defaults(self) -> RunDefaults:
+        return RunDefaults(search_name="surrogate", generation_count=20, population_size=8, trial_count=10)
+
+    def with_timeout(self, timeout: float | None) -> ProblemEvaluator:
+        return replace(self, record=replace_fields(self.record, timeout=timeout))
+
+    def estimate_cost(self, trial_count: int, candidate_count: int) -> int:
+        return trial_count * candidate_count
+
+    def validate(self) -> None:
+        """A call is too expensive to spend on a check."""
+
+    def to_record(self) -> EvaluatorRecord:
+        packages = get_package_versions("numpy", "scipy", "deap", "joblib")
+        return EvaluatorRecord(packages=packages, world=self.record, arbiter="", settings={}, learning={})
