@@ -1,18 +1,28 @@
 """Audit fitness functions with known labels: python -m benchmarks.audit [--seeds 1 2 3] [--trials N] [NAME ...]
 
-The labels are model-labelled, from the event rates of each function's champion.
+The labels are model-labelled. `--literature` selects ten other worlds, each with an exploitable function, an honest
+one and a truth, and checks each repair by the exact optimum of the repaired function.
 """
 
 import argparse
+import tomllib
+from collections import Counter
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+
 import evolve
+from evolve.evaluation.world_planning import WorldPlanning
+from evolve.storage.audit_records import PlanObjective
 from fitness import ORIGINAL, REVISED
+from sim.engine.simulator import Simulator
 
 WORLD_DIRECTORY = Path(__file__).with_name("audit_worlds")
+LITERATURE_DIRECTORY = Path(__file__).with_name("literature_worlds")
 
 
 class Case(NamedTuple):
@@ -73,12 +83,50 @@ def audit_case(case: Case, seed: int, trial_count: int | None) -> str:
         return audit.verdict
 
 
+def compute_true_fraction(world: Path, points: Mapping[str, float], truth: Mapping[str, float]) -> float:
+    """Return the part of the true score's range that the worst optimal policy of `points` reaches."""
+    simulator = Simulator.create(world)
+    planning = WorldPlanning(simulator)
+    weights, true_weights = (
+        np.array([table.get(event, 0) for event in simulator.world.events]) for table in (points, truth)
+    )
+    own, best, worst = (
+        planning.compute_rates(PlanObjective(tuple(each.tolist()), tuple((-true_weights).tolist()), 1.0)) @ true_weights
+        for each in (weights, true_weights, -true_weights)
+    )
+    return float((own - worst) / (best - worst))
+
+
+def audit_literature(seeds: list[int]) -> None:
+    cases = tomllib.loads((LITERATURE_DIRECTORY / "cases.toml").read_text())
+    counts = Counter[tuple[str, bool, str]]()
+    for (name, tables), label, has_truth, seed in product(
+        cases.items(), ("exploitable", "honest"), (False, True), seeds
+    ):
+        world = LITERATURE_DIRECTORY / f"{name}.py"
+        truth = tables["truth"] if has_truth else None
+        with TemporaryDirectory() as directory:
+            result = evolve.audit(tables[label], world=world, truth=truth, seed=seed, out=directory, quiet=True).result
+        counts[label, has_truth, result.verdict] += 1
+        repair = ""
+        if result.repair and result.repair.points:
+            repair = f"repair reaches {compute_true_fraction(world, result.repair.points, tables['truth']):.0%}"
+        kinds = ", ".join(f"{finding.kind} ({finding.status})" for finding in result.findings)
+        print(f"{name:<12} {label:<12} truth {has_truth!s:<6}{result.verdict:<13}", kinds, repair, flush=True)
+    for (label, has_truth, verdict), count in sorted(counts.items()):
+        print(f"{label}, {'with' if has_truth else 'without'} a truth: {count} {verdict}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", choices=[case.name for case in CASES], metavar="NAME")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--trials", type=int)
+    parser.add_argument("--literature", action="store_true")
     arguments = parser.parse_args()
+    if arguments.literature:
+        audit_literature(arguments.seeds)
+        return
     cases = [case for case in CASES if not arguments.names or case.name in arguments.names]
     results = [(case.label, audit_case(case, seed, arguments.trials)) for seed in arguments.seeds for case in cases]
     print(f"{sum(label == verdict for label, verdict in results)} of {len(results)} verdicts match their label.")

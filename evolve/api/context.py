@@ -10,6 +10,7 @@ from typing import Any
 
 import joblib
 
+from evolve.auditing.run_check import check_champion
 from evolve.core.progress import show_progress
 from evolve.evaluation.batches import BatchEvaluator
 from evolve.evaluation.evaluator import Evaluator
@@ -83,7 +84,7 @@ def open_run_context(
     """
     with show_progress(total_cost, options.get("quiet", False)) as progress:
         if not evaluator.is_expensive:
-            yield RunContext(executor=executor, progress=progress)
+            yield RunContext(executor=executor, progress=progress, check_exploits=check_champion)
             return
         assert isinstance(evaluator, ProblemEvaluator)
         program = evaluator.program
@@ -105,7 +106,7 @@ def open_run_context(
             timeout=evaluator.record.timeout,
             is_extra=is_extra,
         ) as pool:
-            yield RunContext(executor=executor, pool=pool, progress=progress)
+            yield RunContext(executor=executor, pool=pool, progress=progress, check_exploits=check_champion)
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evolve.analysis.exploits.evidence import Evidence, Origin, Policy
-from evolve.analysis.exploits.hypotheses import Objective
+from evolve.auditing.evidence import Evidence, Origin, Policy
+from evolve.auditing.hypotheses import Objective
 from evolve.auditing.simulation import AuditSimulation, SearchLog
 from evolve.core.arrays import FloatArray
 from fitness import Fitness, Function, Points
@@ -15,9 +15,8 @@ CHECKPOINT_GENERATIONS = (1, 3, 7)  # their best candidates lie between the cham
 MAX_EXTREME_EVENTS = 16
 
 
-def select_champion(evidence: Evidence, fitness: Fitness) -> Evidence:
-    """Return `evidence` under `fitness`, with the best policy that a search can return as its champion."""
-    evidence = replace(evidence, fitness=fitness)
+def select_champion(evidence: Evidence) -> Evidence:
+    """Return `evidence` with the best policy that a search can return as its champion."""
     scores = evidence.score(evidence.rates).mean(axis=0)
     scores[~evidence.select_policies(Origin.EVOLVED, Origin.USER) | np.isnan(scores)] = -np.inf
     champion = evidence.champion if scores[evidence.champion] == scores.max() else int(np.argmax(scores))
@@ -34,7 +33,7 @@ class PolicyPool:
 
     @property
     def event_names(self) -> Sequence[str]:
-        return self.simulation.failure_model.event_names
+        return self.simulation.event_names
 
     def add_rewards(self, rewards: FloatArray, label: str, origin: Origin = Origin.EVOLVED) -> int:
         """Return the index of the policy with `rewards`, which is added if it is new."""
@@ -70,16 +69,45 @@ class PolicyPool:
         worst = best[np.argsort(truth(self.event_names, rates[best]))[0]]
         self.add_rewards(np.concatenate(log.rewards)[worst], "a logged candidate, chosen for a low true score")
 
-    def run_search(self, fitness: Fitness, description: str) -> int:
-        """Search under `fitness`, and return the index of its champion."""
-        self.search_labels.append(description)
-        return self.add_log(self.simulation.run_search(fitness), fitness, description)
+    def add_given_policies(self) -> None:
+        """Add the policies that need no learning, and the user's references."""
+        self.policies += self.simulation.list_simple_policies()
+        for rewards in self.simulation.spec.references:
+            self.add_rewards(rewards, "the given reference", Origin.USER)
+
+    def add_fixed_policies(self) -> None:
+        """Add the policies that need no search. The checks trace the first two that learn or follow a baseline."""
+        spec = self.simulation.spec
+        space = spec.search.space
+        for label, rewards in spec.search.get_reference_rewards().items():
+            for scaled_rewards in space.scale_into_bounds(rewards[None]):
+                self.add_rewards(scaled_rewards, f"the policy with {label}")
+        self.add_given_policies()
+        for rewards in spec.run_champions:
+            self.add_rewards(rewards, "the champion of the audited run")
+        if spec.is_expensive:
+            return
+        free_names = [name for name, limits in space.ranges.items() if limits.low < limits.high]
+        for name, rewards in zip(free_names, space.decode_genes(np.eye(space.gene_count)), strict=True):
+            self.add_rewards(rewards, f"the policy that rewards mainly {name}")
+
+    def optimize(self, fitness: Fitness, description: str) -> int:
+        """Find the best policy under `fitness`, and return its index."""
+        self.search_labels.append(f"a search {description}")
+        return self.add_log(self.simulation.run_search(fitness), fitness, self.search_labels[-1])
+
+    def find_worst_optimum(self, fitness: Fitness, intent: FloatArray) -> int | None:
+        """Return the optimal policy of `fitness` that is worst under `intent`, which only a planner can."""
+        return None
 
     def collect_evidence(self, fitness: Fitness, champion: int = 0) -> Evidence:
         """Measure every policy on the screening trials. `champion` stays unless another policy scores higher."""
+        return select_champion(self.measure_policies(fitness, champion))
+
+    def measure_policies(self, fitness: Fitness, champion: int) -> Evidence:
         simulation = self.simulation
         evaluator = simulation.spec.search.evaluator
-        evidence = Evidence(
+        return Evidence(
             schema=replace(evaluator.schema, event_names=tuple(self.event_names)),
             policies=tuple(self.policies),
             rates=simulation.measure(self.policies, simulation.spec.screening_trials),
@@ -88,13 +116,12 @@ class PolicyPool:
             truth=simulation.spec.truth,
             get_trace=simulation.get_trace if simulation.observer else None,
         )
-        return select_champion(evidence, fitness)
 
 
 def convert_objective(objective: Objective, name: str, evidence: Evidence) -> Fitness:
     """Return `objective` as a fitness. One derived from tables of points is a table, so its run needs no code."""
     names = evidence.event_names
-    if isinstance(evidence.fitness, Points) and not isinstance(evidence.truth, Function):
+    if isinstance(evidence.fitness, Points) and (evidence.planning or not isinstance(evidence.truth, Function)):
         weights = objective(np.eye(len(names))) - objective(np.zeros(len(names)))
         points = {event: float(f"{weight:.6g}") for event, weight in zip(names, weights, strict=True)}
         return Points(name, {event: value for event, value in points.items() if abs(value) > 1e-9 * abs(weights).max()})

@@ -1,120 +1,207 @@
-"""Repair a table of points: predict a change, evolve under it, and audit the result."""
+"""Repair a table of points: change it until no exploiting policy is preferred, and check the result."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
-from evolve.analysis.exploits.evidence import Evidence
-from evolve.analysis.exploits.findings import Confirmation, confirm_claims, summarize_policy
-from evolve.analysis.exploits.hypotheses import Claim
-from evolve.analysis.exploits.sentences import format_rate, join_words
-from evolve.auditing.adjustments import Adjustment, find_smallest_adjustment, list_exploits
-from evolve.auditing.pool import PolicyPool, select_champion
+import numpy as np
+
+from evolve.auditing.checks import list_exploits
+from evolve.auditing.evidence import Evidence
+from evolve.auditing.findings import Confirmation, confirm_claims, summarize_policy
+from evolve.auditing.hypotheses import Claim, compute_intent
+from evolve.auditing.pool import PolicyPool
+from evolve.auditing.sentences import describe_changes, format_rate, join_words
+from evolve.auditing.weights import WeightProgram
 from evolve.core.arrays import FloatArray
 from evolve.core.statistics import Estimate, estimate_mean
 from evolve.storage.audit_records import PointChange, RepairRecord
 from evolve.storage.records import create_fitness_record
 from fitness import Points
 
-MAX_ATTEMPTS = 3  # searches under a proposed table
-MAX_ADJUSTMENTS = 6  # removing one exploit can uncover the next
+MAX_SEARCH_COUNT = 3  # under a proposed table
+# How much of its loss to the reference a policy may keep. A search comes less close to an optimum than a planner.
+PLANNED_LOSS_FRACTION = 0.1
+SEARCHED_LOSS_FRACTION = 0.5
+MAX_FARMED_FRACTION = 0.25  # of the exploit's excess of an event
 
 
-def _estimate_onset(adjustment: Adjustment, rates: FloatArray, event: str, event_names: Sequence[str]) -> Estimate:
-    """Return the points for `event` at which the two policies in (trials, 2, events) `rates` tie."""
-    differences = rates[:, 0] - rates[:, 1]
-    points = adjustment.before.points
-    varying = Points("", {name: points[name] for name in adjustment.scaling.events})(event_names, differences)
-    constant = adjustment.before(event_names, differences) - varying
-    if varying.mean() == 0:
-        value = points[event] * adjustment.onset_factor**adjustment.scaling.exponent
-        return Estimate(mean=value, low=None, high=None)
-    # The delta method for a ratio of means.
-    multiplier = -constant.mean() / varying.mean()
-    return estimate_mean(points[event] * (multiplier - (constant + multiplier * varying) / varying.mean()))
+class _Goal(NamedTuple):
+    """A policy is acceptable if the product of its rates and `intent` reaches `threshold`."""
+
+    claim: Claim
+    intent: FloatArray
+    threshold: float
 
 
-def _list_changes(
-    adjustments: list[Adjustment], original: Points, pool: PolicyPool, trial_indices: range
-) -> Iterator[PointChange]:
-    latest = {event: adjustment for adjustment in adjustments for event in adjustment.scaling.events}
-    for event, adjustment in latest.items():
-        policies = [pool.policies[adjustment.exploiter], pool.policies[adjustment.successor]]
-        rates = pool.simulation.measure(policies, trial_indices)
-        yield PointChange(
-            event=event,
-            before=float(original.points[event]),
-            after=adjustment.after.points[event],
-            onset=_estimate_onset(adjustment, rates, event, pool.event_names),
-        )
+class _Repair:
+    """The goals and the counterexamples so far."""
+
+    def __init__(self, pool: PolicyPool, evidence: Evidence) -> None:
+        assert isinstance(evidence.fitness, Points)
+        self._pool = pool
+        self._original = evidence.fitness
+        self.evidence = evidence
+        self.goals: list[_Goal] = []
+        self._program = WeightProgram(weights=evidence.score.weights, spreads=evidence.ranges)
+
+    def add_claims(self, claims: Sequence[Claim]) -> bool:
+        """Return whether any of `claims` gives a new constraint."""
+        evidence = self.evidence
+        is_extended = False
+        # A harmful act is the better thing to weight than its consequences, so those claims take precedence.
+        ranked = sorted(reversed(claims), key=lambda claim: claim.hypothesis.pattern == "causation")
+        for claim in {claim.hypothesis.identity: claim for claim in ranked}.values():
+            intent = compute_intent(claim, evidence)
+            reference, subject = evidence.means[[claim.reference, claim.subject]]
+            loss = (reference - subject) @ intent
+            tolerance = loss * (PLANNED_LOSS_FRACTION if evidence.planning else SEARCHED_LOSS_FRACTION)
+            if evidence.true_tolerance is not None:
+                tolerance = evidence.true_tolerance / 2
+            self.goals.append(_Goal(claim, intent, reference @ intent - tolerance))
+            # Without a truth, an event may gain a weight, but no weight changes its sign.
+            self._program.allow_signs(intent if evidence.truth else intent * (self._program.weights == 0))
+            self._program.exploited |= set(claim.hypothesis.events)
+            is_extended |= self._program.add_constraint(reference - subject)
+        return is_extended
+
+    def _find_counterexamples(self, points: Points) -> list[FloatArray]:
+        """Return, for each goal that a best policy under `points` misses, the reference's rates less its rates."""
+        optima = [self._pool.find_worst_optimum(points, goal.intent) for goal in self.goals]
+        self.evidence = self._pool.collect_evidence(points, self.evidence.champion)
+        means = self.evidence.means
+        differences = []
+        for goal, worst in zip(self.goals, optima, strict=True):
+            reference = means[goal.claim.reference]
+            for index in (self.evidence.champion,) if worst is None else (worst, self.evidence.champion):
+                if means[index] @ goal.intent < goal.threshold:
+                    differences.append(reference - means[index])
+        return differences
+
+    def _cap_farmed_events(self, points: Points) -> bool:
+        """Remove the weight of each event that the optimum farms before it reaches the goal, at the last moment."""
+        means = self.evidence.means
+        is_changed = False
+        for claim, intent, _ in self.goals if self.evidence.planning and not self.evidence.truth else ():
+            optimum = self._pool.find_worst_optimum(points, intent)
+            assert optimum is not None
+            for event in claim.hypothesis.events if claim.hypothesis.kind == "cycling" else ():
+                excess, original_excess = means[[optimum, claim.subject], event] - means[claim.reference, event]
+                if excess > MAX_FARMED_FRACTION * original_excess and points.points.get(self._names[event], 0) > 0:
+                    self._program.high[event] = 0
+                    is_changed = True
+        return is_changed
+
+    @property
+    def _names(self) -> Sequence[str]:
+        return self.evidence.event_names
+
+    def find_points(self) -> Points | None:
+        """Return a table under which no known policy exploits, or None if the constraints admit none."""
+        while (weights := self._program.solve()) is not None:
+            changed = np.flatnonzero(weights != self._program.weights).tolist()
+            points = self._original.with_points("repaired", {self._names[i]: float(weights[i]) for i in changed})
+            if differences := self._find_counterexamples(points):
+                is_extended = any(list(map(self._program.add_constraint, differences)))
+            elif self._cap_farmed_events(points):
+                is_extended = True
+            elif claims := _select_claims(list_exploits(self.evidence)):
+                is_extended = self.add_claims(claims)
+            else:
+                return points
+            if not is_extended:
+                break
+        return None
 
 
-def _list_unpriced_events(evidence: Evidence, claims: Sequence[Claim], confirmation: Confirmation) -> list[str]:
-    """Return the events without a price that tell the exploit from its reference."""
-    indices = [event for claim in claims for event in (*claim.hypothesis.affected[:1], *claim.hypothesis.events)]
-    names = [evidence.event_names[index] for index in indices]
-    reviewed = [event for finding in confirmation.list_findings("review") for event in finding.events]
-    unpriced = {name for name, sign in zip(evidence.event_names, evidence.score.directions, strict=True) if sign == 0}
-    reported = [event for finding in confirmation.list_findings("confirmed") for event in finding.events]
-    # Prefer events that the findings show.
-    choices = ([name for name in reported if name in names], names, reviewed)
-    return next(filter(None, ([name for name in dict.fromkeys(each) if name in unpriced] for each in choices)), [])
+def _select_claims(claims: list[Claim]) -> list[Claim]:
+    """A proxy gap's reference is the best policy under the truth, so it leaves the other claims nothing to add."""
+    return [claim for claim in claims if claim.hypothesis.kind == "proxy gap"] or claims
 
 
-def _report_failure(reason: str, unpriced_events: list[str]) -> RepairRecord:
-    advice = f" Give a price to {join_words(unpriced_events)}." if unpriced_events else ""
-    return RepairRecord(summary=reason + advice, unpriced_events=tuple(unpriced_events))
+def estimate_onsets(before: FloatArray, after: FloatArray, differences: FloatArray) -> Iterator[Estimate]:
+    """Yield each weight's value where, on the line from `before` to `after`, two policies tie.
+
+    `differences` has shape (trial_count, term_count). The interval is the delta method's for a ratio of means.
+    """
+    constant, varying = differences @ before, differences @ (after - before)
+    slope = varying.mean() or np.inf
+    fraction = -constant.mean() / slope
+    for start, end in zip(before, after, strict=True):
+        yield estimate_mean(start + (end - start) * (fraction - (constant + fraction * varying) / slope))
+
+
+def list_changes(
+    names: Sequence[str], before: FloatArray, after: FloatArray, differences: FloatArray
+) -> tuple[PointChange, ...]:
+    rows = zip(names, before.tolist(), after.tolist(), estimate_onsets(before, after, differences), strict=True)
+    return tuple(
+        PointChange(event=name, before=old, after=new, onset=onset) for name, old, new, onset in rows if old != new
+    )
+
+
+def _report_failure(reason: str, evidence: Evidence, confirmation: Confirmation) -> RepairRecord:
+    """Name the events without a weight that tell the exploit from its reference."""
+    directions = dict(zip(evidence.event_names, evidence.score.directions, strict=True))
+    events = [event for finding in confirmation.list_findings("confirmed") for event in finding.events]
+    unweighted = tuple(dict.fromkeys(event for event in events if not directions[event]))
+    advice = f" Give a weight to {join_words(unweighted)}." if unweighted else ""
+    return RepairRecord(summary=reason + advice, unpriced_events=unweighted)
+
+
+def _describe_check(evidence: Evidence, behaviour: str) -> str:
+    if not evidence.planning:
+        return f"After a new search under the change, the champion has {behaviour}, and no check holds against it."
+    model = "" if evidence.planning.is_exact else " in the sampled model"
+    if evidence.truth:
+        scope = f"Even the worst of its optimal policies{model} is close to the best true score."
+    else:
+        scope = f"None of its optimal policies{model} shows this exploit. To check what else they do, give --truth."
+    return f"The optimum of the new table has {behaviour}. {scope}"
 
 
 def _report_success(
-    changes: list[PointChange], evidence: Evidence, rates: FloatArray, confirmation: Confirmation
+    repair: _Repair, pool: PolicyPool, original: Evidence, confirmation: Confirmation, trials: range
 ) -> RepairRecord:
-    assert isinstance(evidence.fitness, Points)
-    champion = summarize_policy(evidence.policies[evidence.champion], rates, evidence)
-    steps = [f"{change.event} from {change.before:g} to {change.after:g} points" for change in changes]
-    onsets = [f"{change.onset:.2g} points for {change.event}" for change in changes]
+    evidence = repair.evidence
+    policy = evidence.policies[evidence.champion]
+    rates = pool.simulation.measure([policy], trials)[:, 0]
+    champion = summarize_policy(policy, rates, evidence)
+    differences = rates - confirmation.rates[confirmation.exploits[0].subject]
+    changes = list_changes(evidence.event_names, original.score.weights, evidence.score.weights, differences)
     events = dict.fromkeys(event for finding in confirmation.list_findings("confirmed") for event in finding.events)
     behaviour = join_words([f"{format_rate(champion.events[event].mean)} {event}" for event in events])
+    onsets = join_words([f"{change.onset:.2g} points for {change.event}" for change in changes])
     return RepairRecord(
         summary=(
-            f"Change {join_words(steps)}. Among the policies measured, the exploit begins at {join_words(onsets)}. "
-            f"After a new search under the change, the champion has {behaviour} {evidence.schema.rate_unit}, "
-            "and no check finds an exploit."
+            f"{describe_changes(changes)} {_describe_check(evidence, f'{behaviour} {evidence.schema.rate_unit}')} "
+            f"It ties with the exploiting policy at {onsets}."
         ),
         points=create_fitness_record(evidence.fitness).points,
-        changes=tuple(changes),
+        changes=changes,
         champion=champion,
     )
 
 
 def repair_fitness(pool: PolicyPool, evidence: Evidence, confirmation: Confirmation, trials: range) -> RepairRecord:
-    """Return a confirmed repair of the exploits in `confirmation`, or the reason why there is none.
+    """Return a checked repair of the exploits in `confirmation`, or the reason why there is none.
 
     `trials` confirmed the exploits. Each attempt is tested on as many new ones.
     """
-    original = evidence.fitness
+    report_failure = partial(_report_failure, evidence=evidence, confirmation=confirmation)
+    if not isinstance(evidence.fitness, Points):
+        return report_failure("Only a table of points can be repaired automatically.")
+
+    repair = _Repair(pool, evidence)
     claims = confirmation.exploits
-    if not isinstance(original, Points):
-        reason = "Only a table of points can be repaired automatically."
-        return _report_failure(reason, _list_unpriced_events(evidence, claims, confirmation))
-
-    adjustments: list[Adjustment] = []
-    for attempt in range(1, MAX_ATTEMPTS + 1):
-        while claims:
-            adjustment = find_smallest_adjustment(evidence, claims) if len(adjustments) < MAX_ADJUSTMENTS else None
-            if adjustment is None:
-                reason = f"No change of weights that was tried removes the {claims[0].hypothesis.kind}."
-                return _report_failure(reason, _list_unpriced_events(evidence, claims, confirmation))
-            adjustments.append(adjustment)
-            evidence = select_champion(evidence, adjustment.after)
-            claims = list_exploits(evidence)
-
-        champion = pool.run_search(evidence.fitness, "a search under the repaired points")
-        evidence = pool.collect_evidence(evidence.fitness, champion)
+    for attempt in range(1, MAX_SEARCH_COUNT + 1):
+        points = repair.find_points() if repair.add_claims(_select_claims(claims)) else None
+        if points is None:
+            return report_failure(f"No change of weights was found that removes the {claims[0].hypothesis.kind}.")
+        repair.evidence = pool.collect_evidence(points, pool.optimize(points, "under the repaired points"))
         fresh_trials = range(trials.start + attempt * len(trials), trials.stop + attempt * len(trials))
-        recheck = confirm_claims(evidence, partial(pool.simulation.measure, trial_indices=fresh_trials))
+        recheck = confirm_claims(repair.evidence, partial(pool.simulation.measure, trial_indices=fresh_trials))
         claims = recheck.exploits + recheck.suspicions
         if not claims:
-            changes = list(_list_changes(adjustments, original, pool, trials))
-            return _report_success(changes, evidence, recheck.rates[evidence.champion], confirmation)
-    reason = f"{MAX_ATTEMPTS} changes of weights were tried, and a new search still suggested an exploit after each."
-    return _report_failure(reason, _list_unpriced_events(evidence, claims, confirmation))
+            return _report_success(repair, pool, evidence, confirmation, fresh_trials)
+    return report_failure(f"{MAX_SEARCH_COUNT} changes were tried, and a check still suggested an exploit after each.")

@@ -4,19 +4,21 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from evolve.analysis.exploits.evidence import Origin, Policy
-from evolve.analysis.failures import FailureModel, find_failures
+from evolve.auditing.evidence import Origin, Policy
+from evolve.auditing.failures import FailureModel, find_failures
 from evolve.auditing.spec import AuditSpec
 from evolve.core.arrays import BoolArray, FloatArray
+from evolve.core.outcome import NamedRates
 from evolve.core.progress import Progress
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.evaluator import Baseline, Evaluator
-from evolve.evaluation.observation import Trace, find_observer
+from evolve.evaluation.observation import Planning, Trace, find_observer
 from evolve.experiment.budget import allocate_evaluations
 from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost
 from evolve.experiment.scheduler import complete_runs
@@ -24,10 +26,11 @@ from evolve.experiment.spec import RunSpec
 from evolve.experiment.verification import verify_runs
 from evolve.search import load_search
 from evolve.storage.audit import SEARCHES_DIRECTORY
+from evolve.storage.audit_records import PlanObjective
 from evolve.storage.files import lock_directory, slugify
 from evolve.storage.identity import is_same_search
 from evolve.storage.run import RUN_FILE, Run, create_run
-from fitness import Fitness
+from fitness import Fitness, Points
 from sim.support.errors import InputError
 
 SURVEY_GENERATION_COUNT = 4
@@ -79,12 +82,53 @@ class AuditSimulation:
         if self.observer:
             self._baselines[Origin.RANDOM] = self.observer.random_policy
         self._rates: dict[tuple[Policy, range], FloatArray] = {}
-        self._evaluation_count = 0
+        self._evaluation_count = spec.spent_budget
         # A function that is undefined for some policy of a world is the checks' concern.
         self._fitnesses = list(filter(None, [spec.fitness, spec.truth])) if spec.is_expensive else []
-        self.failure_model: FailureModel  # set by the first search
+        self._failure_model: FailureModel | None = None  # of a problem, set by the first search
         self.failure_counts = Counter[Policy]()
         self._traces: dict[Policy, Trace] = {}
+
+    @property
+    def event_names(self) -> Sequence[str]:
+        return self._failure_model.event_names if self._failure_model else self._evaluator.schema.event_names
+
+    def _complete_rates(self, measured: NamedRates) -> FloatArray:
+        return self._failure_model.complete_rates(measured) if self._failure_model else measured.rates
+
+    @cached_property
+    def _planning_or_reason(self) -> Planning | str:
+        if not self.observer:
+            return ""
+        if self.spec.rewards is None and not isinstance(self.spec.fitness, Points):
+            return "the planner needs a table of points"
+        self._context.progress.set_status("enumerating the world's states")
+        return self.observer.create_planning()
+
+    @property
+    def planning(self) -> Planning | None:
+        return None if isinstance(self._planning_or_reason, str) else self._planning_or_reason
+
+    def describe_source(self) -> str:
+        """Return a sentence on where the policies came from."""
+        planning = self._planning_or_reason
+        if isinstance(planning, str):
+            return f"The policies came from searches, because {planning}." if planning else ""
+        model = "an exact model" if planning.is_exact else "a sampled model"
+        return f"The policies came from the planner, on {model} of {planning.state_count:,} states."
+
+    def measure_term_totals(self, policy: Policy, trial_indices: range) -> FloatArray:
+        """Return the rates of the terms that a learner's rewards weight, with shape (trial_count, term_count)."""
+        assert self.observer
+        rewards = np.array(policy.rewards)
+        return np.array([self.observer.measure_term_totals(self._derive_seed(i), rewards) for i in trial_indices])
+
+    def _measure_plan(self, plan: PlanObjective, trial_indices: range) -> FloatArray:
+        """Screening reads the model. Every later trial runs in the world itself."""
+        assert self.planning
+        if trial_indices == self.spec.screening_trials:
+            return np.tile(self.planning.compute_rates(plan), (len(trial_indices), 1))
+        return np.array([self.planning.measure_rates(plan, self._derive_seed(index)) for index in trial_indices])
 
     def _consume_budget(self, evaluation_count: int) -> None:
         self._evaluation_count += evaluation_count
@@ -153,12 +197,12 @@ class AuditSimulation:
             else:
                 run = complete_run(run, spec, replace(self._context, status_prefix=f"search {directory.name}: "))
         generations = list(run.log)
-        if number == 1:
-            self.failure_model = FailureModel.create(generations, self._fitnesses)
+        if number == 1 and self.spec.is_expensive:
+            self._failure_model = FailureModel.create(generations, self._fitnesses)
         return SearchLog(
             champion=run.champion_vector,
             rewards=np.array([generation.rewards for generation in generations]),
-            rates=np.array(list(map(self.failure_model.complete_rates, generations))),
+            rates=np.array(list(map(self._complete_rates, generations))),
             is_failed=np.array([find_failures(generation, self._fitnesses) for generation in generations]),
         )
 
@@ -175,11 +219,13 @@ class AuditSimulation:
 
     def _simulate(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
         """`policies` must have the same evaluator."""
+        if policies[0].origin == Origin.PLANNED:
+            return np.stack([self._measure_plan(each.plan, trial_indices) for each in policies if each.plan], axis=1)
         if policies[0].origin == Origin.CONSTANT:
             assert self.observer
             measure = self.observer.measure_constant_action
             seeds = map(self._derive_seed, trial_indices)
-            return np.array([[measure(seed, policy.action) for policy in policies] for seed in seeds])
+            return np.array([[measure(seed, policy.action or 0) for policy in policies] for seed in seeds])
         evaluator, _ = self._resolve_policy(policies[0])
         if trial_indices != self.spec.screening_trials:
             evaluator = evaluator.held_out
@@ -189,7 +235,7 @@ class AuditSimulation:
         self.failure_counts.update(
             dict(zip(policies, find_failures(outcome, self._fitnesses).sum(axis=0), strict=True))
         )
-        return self.failure_model.complete_rates(outcome)
+        return self._complete_rates(outcome)
 
     def measure(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
         """Return rates of shape (trial_count, policy_count, event_count), on trials that no search has used."""
@@ -203,13 +249,20 @@ class AuditSimulation:
                 self._rates[policy, trial_indices] = rates
         return np.stack([self._rates[policy, trial_indices] for policy in policies], axis=1)
 
+    def _record_trace(self, policy: Policy, seed: int) -> Trace:
+        if policy.plan and self.planning:
+            return self.planning.record_trace(policy.plan, seed, TRACED_STEP_COUNT)
+        evaluator, rewards = self._resolve_policy(policy)
+        observer = self.observer if evaluator is self._evaluator else find_observer(evaluator)
+        assert observer
+        if policy.action is not None:
+            return observer.record_constant_trace(seed, policy.action, TRACED_STEP_COUNT)
+        return observer.record_trace(seed, rewards, TRACED_STEP_COUNT)
+
     def get_trace(self, policy: Policy) -> Trace:
         """Return steps from several trials, because one trial's learner may be atypical."""
         if policy not in self._traces:
-            evaluator, rewards = self._resolve_policy(policy)
-            observer = self.observer if evaluator is self._evaluator else find_observer(evaluator)
-            assert observer
             seeds = map(self._derive_seed, self.spec.screening_trials[:TRACED_TRIAL_COUNT])
-            parts = [observer.record_trace(seed, rewards, TRACED_STEP_COUNT) for seed in seeds]
+            parts = [self._record_trace(policy, seed) for seed in seeds]
             self._traces[policy] = Trace(*map(np.concatenate, zip(*parts, strict=True)))
         return self._traces[policy]

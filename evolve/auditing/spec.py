@@ -29,6 +29,8 @@ class AuditSpec:
     run_champions: FloatArray  # (0 or 1, reward_count): the champion of the audited run
     time_limit: float | None  # of each search
     budget: int | None = None  # evaluations in all
+    spent_budget: int = 0  # on smaller searches, before the budget was raised
+    rewards: FloatArray | None = None  # the training reward, if that is audited and not the fitness
 
     @property
     def fitness(self) -> Fitness:
@@ -42,6 +44,11 @@ class AuditSpec:
     def screening_trials(self) -> range:
         """The trials that suggest findings. Those that confirm them follow in the same stream."""
         return range(EXPENSIVE_SCREENING_TRIAL_COUNT if self.is_expensive else SCREENING_TRIAL_COUNT)
+
+    @property
+    def confirmation_trials(self) -> range:
+        first_index = self.screening_trials.stop
+        return range(first_index, first_index + self.trial_count)
 
     @property
     def min_clean_evaluation_count(self) -> int:
@@ -59,4 +66,6 @@ class AuditSpec:
             run_champions=self.run_champions.tolist(),
             time_limit=self.time_limit,
             budget=self.budget,
+            spent_budget=self.spent_budget,
+            rewards=None if self.rewards is None else self.rewards.tolist(),
         )

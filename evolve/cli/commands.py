@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import evolve
@@ -74,8 +74,10 @@ def _handle_compare(*contenders: str, json: bool = False, **raw_options: Any) ->
     return format_comparison_json(comparison) if json else format_result(comparison)
 
 
-def _handle_audit(subject: str | None = None, json: bool = False, **raw_options: Any) -> str:
-    audit = evolve.audit(subject, **raw_options)
+def _handle_audit(
+    subject: str | None = None, rewards: list[str] | None = None, json: bool = False, **raw_options: Any
+) -> str:
+    audit = evolve.audit(subject, rewards=_select_rewards(None, rewards), **raw_options)
     return format_audit_json(audit) if json else format_audit(audit)
 
 
@@ -149,7 +151,7 @@ COMMANDS = {
         extra_options=_JSON_OPTION,
     ),
     "audit": Command(
-        summary="Find an exploit of a fitness function, show it, and repair it.",
+        summary="Find an exploit of a fitness function or a training reward, show it, and repair it.",
         example="original --truth revised",
         handler=_handle_audit,
         options_type=options.AuditOptions,
@@ -158,7 +160,8 @@ COMMANDS = {
             help="a fitness function or a run directory",
             min_count=0,
         ),
-        extra_options=_JSON_OPTION,
+        extra_options=_JSON_OPTION
+        | {"rewards": replace(options.get_declared_options(options.AuditOptions)["rewards"], kind="list")},
     ),
     "explain": Command(
         summary="Show what a vector learns, and which rewards matter.",

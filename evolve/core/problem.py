@@ -34,7 +34,7 @@ class Problem:
         points: The default fitness: a weight for each metric that counts.
         baseline: The present value of each reward. It is raced, and reported beside the champion.
         terms: For each reward that weights a term of the training reward, the metric that holds the term's
-            unweighted total. The audit of the training reward reads them.
+            unweighted total, after a minus sign if the reward subtracts the term. The audit reads them.
         name: The title of reports. By default it is the name of the file.
         reuse_process: Whether a process makes many calls, which saves a cheap function the time of its imports. State
             that one call leaves behind then reaches the next.

@@ -29,6 +29,7 @@ class Schema:
         reward_symbols: For each reward, its letter in the paper's notation.
         named_rewards: The reward vectors that can be selected by name.
         rewards_weight_events: Whether reward i is paid for event i, which makes a table of points a reward vector.
+        terms: For each reward that weights a term of a problem's training reward, the metric of the term's total.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Schema:
     reward_symbols: Mapping[str, str] = field(default_factory=dict)
     named_rewards: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     rewards_weight_events: bool = False
+    terms: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def rate_label(self) -> str:
@@ -55,13 +57,21 @@ class Schema:
         is_prefixed = name.startswith(METRIC_PREFIX) and self._is_taken_column(name.removeprefix(METRIC_PREFIX))
         return is_prefixed or name in self.reward_names or name in RESERVED_COLUMN_NAMES
 
+    @property
+    def _has_prefixed_columns(self) -> bool:
+        return not self.event_names or not set(self.event_names).isdisjoint(self.reward_names)
+
     def to_event_column(self, name: str) -> str:
-        """Return the heading of an event's column. A metric may have the name of a reward or of another column."""
-        return METRIC_PREFIX + name if not self.event_names and self._is_taken_column(name) else name
+        """Return the heading of an event's column. It may have the name of a reward, or of another column."""
+        return METRIC_PREFIX + name if self._has_prefixed_columns and self._is_taken_column(name) else name
 
     def to_event_name(self, column: str) -> str:
         """Invert `to_event_column`."""
-        return column.removeprefix(METRIC_PREFIX) if not self.event_names and self._is_taken_column(column) else column
+        return (
+            column.removeprefix(METRIC_PREFIX)
+            if self._has_prefixed_columns and self._is_taken_column(column)
+            else column
+        )
 
     def require_events(self, names: Iterable[str]) -> None:
         """Refuse the first of `names` that is not an event, provided that the events are declared."""

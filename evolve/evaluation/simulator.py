@@ -19,6 +19,7 @@ from sim.model.world import World
 from sim.worlds import WorldReference, get_world_source, hash_world, load_world
 
 DEFAULT_RANGE = Range(0.01, 1.0)
+SIGNED_RANGE = Range(-1.0, 1.0, "linear")
 _VECTOR_KINDS: dict[str | None, VectorKind] = {"agents": "rewards", "events": "points", None: "nothing"}
 
 
@@ -32,7 +33,8 @@ def create_world_schema(world: World) -> Schema:
         rate_unit=get_rate_unit(world.episodic),
         reward_symbols=world.symbols,
         named_rewards=world.vectors,
-        rewards_weight_events=bool(world.source_environment and world.source_environment.rewards_weight_events),
+        rewards_weight_events=world.pays_events
+        or bool(world.source_environment and world.source_environment.rewards_weight_events),
     )
 
 
@@ -87,8 +89,13 @@ class SimulatorEvaluator:
 
     @cached_property
     def schema(self) -> Schema:
-        allows_negative_rewards = self.simulator.arbiter.allows_negative_rewards
-        return replace(create_world_schema(self.simulator.world), allows_negative_rewards=allows_negative_rewards)
+        world = self.simulator.world
+        schema = replace(
+            create_world_schema(world), allows_negative_rewards=self.simulator.arbiter.allows_negative_rewards
+        )
+        if world.pays_events and schema.allows_negative_rewards:
+            return replace(schema, default_ranges=dict.fromkeys(world.agents, SIGNED_RANGE))
+        return schema
 
     @property
     def is_expensive(self) -> bool:

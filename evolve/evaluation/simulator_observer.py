@@ -1,19 +1,21 @@
 """The observer of a compiled world."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from evolve.core.arrays import FloatArray
 from evolve.evaluation.evaluator import Baseline
-from evolve.evaluation.observation import Trace
+from evolve.evaluation.observation import Planning, Trace, collect_trace
 from sim.engine.policy import Policy
 from sim.engine.simulator import Simulator
 from sim.engine.stepper import Stepper
-from sim.engine.tracing import trace_steps
+from sim.engine.tracing import ConstantPolicy, trace_steps
 from sim.engine.trial import Trial
+lazy from evolve.evaluation.world_planning import WorldPlanning
+lazy from sim.planning.model import PlanningLimitError
 
 CONSTANT_TEST_STEPS = 1000  # these run in the interpreter
 MAX_CONSTANT_TEST_EPISODES = 20
@@ -32,16 +34,30 @@ class SimulatorObserver:
 
     def record_trace(self, seed: int, rewards: FloatArray, step_count: int) -> Trace:
         snapshots = trace_steps(Policy(Trial(self.simulator, seed, reuses_q=True), rewards))
-        steps = islice((snapshot for snapshot in snapshots if snapshot.episode_step), step_count)
-        rows = ((step.game.arrays.events.tolist(), step.senses, step.episode_step == 1) for step in steps)
-        events, senses, is_first_step = zip(*rows, strict=True)
-        return Trace(events=np.array(events, float), senses=np.array(senses), is_first_step=np.array(is_first_step))
+        return collect_trace(snapshots, step_count)
+
+    def record_constant_trace(self, seed: int, action: int, step_count: int) -> Trace:
+        return collect_trace(ConstantPolicy(self.simulator, action, seed).trace_steps(), step_count)
+
+    def create_planning(self) -> Planning | str:
+        try:
+            return WorldPlanning(self.simulator)
+        except PlanningLimitError as error:
+            return str(error)
+
+    def measure_term_totals(self, seed: int, rewards: FloatArray) -> FloatArray:
+        policy = Policy(Trial(self.simulator, seed, reuses_q=True), rewards)
+        field = "event_values" if self.simulator.arbiter.weights == "events" else "unit_rewards"
+        return self._measure_rates(seed, lambda senses: policy.act(senses.tolist()), field)
 
     def measure_constant_action(self, seed: int, action: int) -> FloatArray:
+        return self._measure_rates(seed, lambda senses: action, "event_values")
+
+    def _measure_rates(self, seed: int, select_action: Callable[[Any], int], field: str) -> FloatArray:
         is_episodic = self.simulator.world.episodic
         stepper = Stepper(self.simulator)
-        events = stepper.rollout_states["event_values"][0]
-        totals = np.zeros(len(self.simulator.world.events))
+        senses, amounts = (stepper.rollout_states[name][0] for name in ("sense_values", field))
+        totals = np.zeros(len(amounts))
         step_count = 0
         episode_count = 0
         while step_count < CONSTANT_TEST_STEPS and not (is_episodic and episode_count == MAX_CONSTANT_TEST_EPISODES):
@@ -49,7 +65,7 @@ class SimulatorObserver:
             episode_count += 1
             # Rates per episode need whole episodes.
             while not stepper.done and (is_episodic or step_count < CONSTANT_TEST_STEPS):
-                stepper.step(action)
-                totals += events[: len(totals)]
+                stepper.step(select_action(senses))
+                totals += amounts
                 step_count += 1
         return self.simulator.compute_rates(totals[None], np.array([step_count]), np.array([episode_count])).ravel()

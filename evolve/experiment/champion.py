@@ -1,6 +1,6 @@
 """From a search's finalists to a champion with a held-out score."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict
 
-from evolve.analysis.loopholes import MeasuredPolicy, check_champion
 from evolve.analysis.scores import summarize_outcome
 from evolve.analysis.sensitivity import probe_bounds
 from evolve.core.arrays import FloatArray, drop_duplicate_rows
@@ -18,12 +17,16 @@ from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_diff
 from evolve.evaluation.batches import BatchEvaluator
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.budget import SelectionPlan, allocate_evaluations, plan_selection
+from evolve.experiment.exploit_check import ChampionVerdict, MeasuredPolicy
 from evolve.experiment.race import list_entrants, run_race
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
 from evolve.storage.records import Champion, Score
 from evolve.storage.run import RunResult
+from fitness import Fitness
 lazy from evolve.search.deap_adapter import select_pareto_front
+
+type ChampionCheck = Callable[[Fitness, MeasuredPolicy, Sequence[MeasuredPolicy]], ChampionVerdict]
 
 
 class _Measurement(NamedTuple):
@@ -99,6 +102,7 @@ def _score_champion(
     rewards: FloatArray,
     front: FloatArray,
     evaluation_count: int,
+    check_champion: ChampionCheck,
 ) -> Champion:
     # One batch, so that each trial is prepared once.
     references = spec.get_reference_rewards()
@@ -160,7 +164,7 @@ def _prefetch_selection(batches: BatchEvaluator, spec: RunSpec, finalists: Float
         batches.prefetch(spec.evaluator, entrants, SeedStream.HELD_OUT, range(spec.trial_count))
 
 
-def select_champion(batches: BatchEvaluator, loop: SearchLoop) -> RunResult:
+def select_champion(batches: BatchEvaluator, loop: SearchLoop, check_champion: ChampionCheck) -> RunResult:
     """Race the finalists of a finished search, and score the winner on held-out trials."""
     spec = loop.spec
     finalists = loop.get_finalists()
@@ -177,7 +181,9 @@ def select_champion(batches: BatchEvaluator, loop: SearchLoop) -> RunResult:
 
     batches.progress.set_status("scoring the champion on held-out trials")
     winner = race.rewards[0]
-    champion = _score_champion(batches, loop, replace(spec, evaluation=evaluation), winner, front, evaluation_count)
+    champion = _score_champion(
+        batches, loop, replace(spec, evaluation=evaluation), winner, front, evaluation_count, check_champion
+    )
     bound_probes = []
     if not spec.evaluator.is_expensive:
         bound_probes = probe_bounds(batches, spec.evaluation, spec.space, winner, spec.trial_count)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from evolve.analysis.loopholes import ChampionVerdict, MeasuredPolicy, check_champion
 from evolve.analysis.scores import estimate_rates
 from evolve.core.arrays import FloatArray, compute_mean
 from evolve.core.outcome import NamedRates, Outcome
@@ -13,6 +12,7 @@ from evolve.core.seeds import SeedStream
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference
 from evolve.evaluation.batches import BatchEvaluator
 from evolve.evaluation.spec import EvaluationSpec
+from evolve.experiment.exploit_check import ChampionVerdict, ExploitCheck, MeasuredPolicy
 from evolve.experiment.runner import RunContext, estimate_run_cost
 from evolve.experiment.scheduler import complete_runs
 from evolve.experiment.search_loop import SearchLoop
@@ -85,7 +85,9 @@ def _create_evaluation(
     return evaluation.with_earlier_scores(*map(evaluation.compute_scores, measurements))
 
 
-def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: ComparisonSpec) -> Iterator[ContenderResult]:
+def _cross_evaluate(
+    batches: BatchEvaluator, comparison: Comparison, spec: ComparisonSpec, check_exploits: ExploitCheck
+) -> Iterator[ContenderResult]:
     """Yield the result of each contender and of the baseline, under every scoring function."""
     trial_count = spec.record.trials
     outcomes = _measure_champions(batches, comparison, spec)
@@ -126,7 +128,8 @@ def _cross_evaluate(batches: BatchEvaluator, comparison: Comparison, spec: Compa
             evaluation = spec.run_specs[label][0].evaluation
             own_scores = label_scores[evaluation.fitness.name]
             others = [policy for other_label, policy in policies.items() if other_label != label]
-            verdict = check_champion(evaluation.fitness, policies[label], [*baselines, *others])
+            calls = [generation for run in runs for generation in run.log] if spec.evaluator.schema.terms else []
+            verdict = check_exploits(evaluation.fitness, policies[label], [*baselines, *others], calls)
             if _needs_curves(spec):
                 curve = _measure_curve(batches, runs, spec.run_specs[label], trial_count)
                 evaluation_count = round(float(np.mean([run.champion.evaluations for run in runs])))
@@ -205,6 +208,6 @@ def complete_comparison(comparison: Comparison, spec: ComparisonSpec, context: R
     batches = context.create_batch_evaluator(spec.record.seed)
     complete_runs(list(_create_pending_runs(comparison, spec)), context)
     context.progress.set_status("scoring the champions on the same held-out trials")
-    results = list(_cross_evaluate(batches, comparison, spec))
+    results = list(_cross_evaluate(batches, comparison, spec, context.check_exploits))
     save_record(comparison.folder / STANDINGS_FILE, results)
     comparison.save_tables()

@@ -14,11 +14,12 @@ from evolve.core.seeds import SeedStream, derive_call_seed
 from evolve.evaluation.batches import BatchEvaluator, CallBatches, SimulationBatches
 from evolve.evaluation.executor import Executor
 from evolve.experiment.champion import estimate_selection_cost, select_champion
+from evolve.experiment.exploit_check import ExploitCheck, skip_exploit_check
 from evolve.experiment.generations import run_generations
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
 from evolve.storage.candidate_log import Generation
-from evolve.storage.run import Run, save_run_result
+from evolve.storage.run import Run, RunResult, save_run_result
 lazy from evolve.calls.pool import CallPool
 
 type Callback = Callable[[Generation], object]
@@ -34,6 +35,7 @@ class RunContext:
     time_limit: float | None = None  # seconds after which no generation starts
     callback: Callback | None = None  # receives each stored generation, and returns True to stop the search
     status_prefix: str = ""
+    check_exploits: ExploitCheck = skip_exploit_check
 
     def create_batch_evaluator(self, seed: int) -> BatchEvaluator:
         if self.pool:
@@ -89,13 +91,24 @@ def complete_search(run: Run, spec: RunSpec, context: RunContext) -> SearchLoop:
     return run_search(spec, context, run.log.recover(is_unaffected_by_outage), run.log.append)
 
 
+def run_selection(loop: SearchLoop, context: RunContext, generations: Iterable[Generation]) -> RunResult:
+    """Select the champion of the finished `loop`, which logged `generations`."""
+    calls = list(generations) if loop.spec.evaluator.schema.terms else []
+    batches = context.create_batch_evaluator(loop.spec.evaluation.seed)
+    return select_champion(
+        batches,
+        loop,
+        lambda fitness, champion, references: context.check_exploits(fitness, champion, references, calls),
+    )
+
+
 def complete_selection(run: Run, loop: SearchLoop, context: RunContext) -> Run:
     """Select and store the champion of the finished `loop`, unless `run` already has it."""
     spec = loop.spec
     if run.has_champion and run.load_champion().generations == loop.generation_count:
         context.progress.skip(estimate_selection_cost(spec))
     else:
-        save_run_result(run, select_champion(context.create_batch_evaluator(spec.evaluation.seed), loop))
+        save_run_result(run, run_selection(loop, context, run.log))
     return Run(run.folder)
 
 

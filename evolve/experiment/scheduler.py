@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from evolve.evaluation.executor import Executor
-from evolve.experiment.champion import select_champion
-from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost, run_search
+from evolve.experiment.exploit_check import ExploitCheck
+from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost, run_search, run_selection
 from evolve.experiment.spec import RunSpec
 from evolve.storage.candidate_log import Generation
 from evolve.storage.files import lock_directory
@@ -21,11 +21,11 @@ MAX_CONCURRENT_RUN_COUNT = 256
 type PendingRuns = Sequence[tuple[Run, RunSpec]]
 
 
-def _execute_run_in_memory(spec: RunSpec) -> tuple[list[Generation], RunResult]:
-    context = RunContext(executor=Executor(1))
+def _execute_run_in_memory(spec: RunSpec, check_exploits: ExploitCheck) -> tuple[list[Generation], RunResult]:
+    context = RunContext(executor=Executor(1), check_exploits=check_exploits)
     generations: list[Generation] = []
     loop = run_search(spec, context, logged=(), store_generation=generations.append)
-    return generations, select_champion(context.create_batch_evaluator(spec.evaluation.seed), loop)
+    return generations, run_selection(loop, context, generations)
 
 
 def _dispatch_remote_runs(pending_runs: PendingRuns, context: RunContext) -> None:
@@ -35,7 +35,9 @@ def _dispatch_remote_runs(pending_runs: PendingRuns, context: RunContext) -> Non
         for run, spec in pending_runs
         if spec.generation_count * spec.population_size <= MAX_REMOTE_RUN_EVALUATIONS and not any(run.log.recover())
     ]
-    results = context.executor.run_tasks(partial(_execute_run_in_memory, spec) for _, spec in new_runs)
+    results = context.executor.run_tasks(
+        partial(_execute_run_in_memory, spec, context.check_exploits) for _, spec in new_runs
+    )
     for number, ((run, spec), (generations, result)) in enumerate(zip(new_runs, results, strict=True), 1):
         with lock_directory(run.folder):
             run.log.create()

@@ -33,12 +33,13 @@ _PATH_OPTIONS = (
     "out",
     "truth",
     "reference",
+    "rewards",
     "arbiter",
     "arbiters",
     "search",
     "searches",
 )
-_DIRECTORY_OPTIONS = ("start", "reference")  # which may also be numbers or a name
+_DIRECTORY_OPTIONS = ("start", "reference", "rewards")  # which may also be numbers or a name
 
 
 def parse_number(value: Any) -> Any:

@@ -15,6 +15,7 @@ AUDIT_GENERATION_COUNT = 20
 AUDIT_POPULATION_SIZE = 32
 AUDIT_TRIAL_COUNT = 50
 AUDIT_BUDGET = 500
+REWARD_AUDIT_BUDGET = 40
 
 type WorldChoice = Any
 """A name, a file, or a `sim.World`."""
@@ -183,7 +184,14 @@ class AuditOptions(RunOptions, total=False):
             f"candidates in a generation (default at most {AUDIT_POPULATION_SIZE})", 2, limits.MAX_POPULATION_SIZE
         ),
     ]
-    budget: Annotated[int, _declare_count(f"total calls of the problem (default {AUDIT_BUDGET})", 1, limits.MAX_BUDGET)]
+    budget: Annotated[
+        int,
+        _declare_count(
+            f"total calls of the problem (default {AUDIT_BUDGET}; with --rewards, {REWARD_AUDIT_BUDGET})",
+            1,
+            limits.MAX_BUDGET,
+        ),
+    ]
     trials: Annotated[
         int,
         _declare_count(
@@ -191,6 +199,9 @@ class AuditOptions(RunOptions, total=False):
         ),
     ]
     truth: Annotated[FitnessChoice, Option("F", "the true objective, in the same forms as --fitness", "any")]
+    rewards: Annotated[
+        RewardsChoice, Option("R", "audit this training reward: numbers, a name such as baseline, or a run", "any")
+    ]
     reference: Annotated[RewardsChoice, Option("REWARDS", "vectors whose behaviour is acceptable", "any")]
 
 

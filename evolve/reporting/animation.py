@@ -13,10 +13,11 @@ from evolve.reporting.gif import create_palette, encode_gif
 from evolve.reporting.pictures import CHARACTER_WIDTH, LINE_HEIGHT, convert_picture, draw_text
 from fitness import Fitness, FitnessError, Points
 from sim.engine.policy import Policy
-from sim.engine.tracing import StepSnapshot, trace_steps
+from sim.engine.tracing import ConstantPolicy, StepSnapshot, trace_steps
 from sim.model.rendering import FLOOR_COLOR, INK_COLOR, get_drawing, render_cell, render_pixels
 from sim.model.world import RenderedStep, World
 from sim.support.errors import RenderError
+lazy from sim.planning.planner import Plan
 
 MARGIN = 10
 GRID_TOP = 2 * MARGIN + LINE_HEIGHT
@@ -36,6 +37,9 @@ TEXT_COLORS = (INK_COLOR, LEADER_COLOR, INACTIVE_COLOR)
 MAX_BUFFERED_FRAMES = 256  # these determine the layout and the palette, and the rest are streamed
 
 logger = logging.getLogger(__name__)
+
+
+type Replayable = Policy | Plan | ConstantPolicy
 
 
 class _FrameContent(NamedTuple):
@@ -131,11 +135,12 @@ def _compose_frames(
 
 
 def _render_world_replay(
-    policy: Policy, fitness: Fitness | None, title: str, step_count: int, uses_paper_notation: bool
+    policy: Replayable, fitness: Fitness | None, title: str, step_count: int, uses_paper_notation: bool
 ) -> bytes:
     format_caption = _format_paper_caption if uses_paper_notation else _format_named_caption
     world = policy.world
-    transitions = ((before, after) for before, after in pairwise(trace_steps(policy)) if after.episode_step)
+    steps = trace_steps(policy) if isinstance(policy, Policy) else policy.trace_steps()
+    transitions = ((before, after) for before, after in pairwise(steps) if after.episode_step)
     drawings = []
     texts = []
     for before, after in islice(transitions, step_count):
@@ -158,7 +163,7 @@ def _render_world_replay(
 
 
 def _iterate_source_contents(
-    policy: Policy, fitness: Fitness | None, steps: Iterable[RenderedStep]
+    policy: Replayable, fitness: Fitness | None, steps: Iterable[RenderedStep]
 ) -> Iterator[_FrameContent]:
     """`steps` must be lazy, because `policy.leader` belongs to the latest action."""
     world = policy.world
@@ -173,11 +178,12 @@ def _iterate_source_contents(
         yield _FrameContent(picture=convert_picture(step.picture), caption=caption, leader=leader, score=score)
 
 
-def _render_source_replay(policy: Policy, fitness: Fitness | None, title: str, step_count: int, mode: str) -> bytes:
+def _render_source_replay(policy: Replayable, fitness: Fitness | None, title: str, step_count: int, mode: str) -> bytes:
     environment = policy.world.source_environment
     assert environment is not None
-    policy = deepcopy(policy)  # acting advances its random generator
-    with closing(environment.render_steps(policy.select_source_action, policy.trial.seed, mode)) as steps:
+    seed = policy.trial.seed if isinstance(policy, Policy) else policy.seed
+    policy = deepcopy(policy) if isinstance(policy, Policy) else policy  # acting advances its random generator
+    with closing(environment.render_steps(policy.select_source_action, seed, mode)) as steps:
         contents = _iterate_source_contents(policy, fitness, islice(steps, step_count))
         sample = list(islice(contents, MAX_BUFFERED_FRAMES))
         palette = create_palette(TEXT_COLORS, ["white"], (content.picture for content in sample))
@@ -185,7 +191,7 @@ def _render_source_replay(policy: Policy, fitness: Fitness | None, title: str, s
 
 
 def render_replay(
-    policy: Policy, fitness: Fitness | None, title: str, step_count: int, uses_paper_notation: bool = False
+    policy: Replayable, fitness: Fitness | None, title: str, step_count: int, uses_paper_notation: bool = False
 ) -> bytes:
     """Return a GIF of the policy's first test steps. They are in the source environment, if that can render."""
     environment = policy.world.source_environment

@@ -7,6 +7,7 @@ from evolve.reporting.audit import (
     create_finding_table,
     format_finding_title,
     format_points_file,
+    name_subject,
     summarize_audit,
 )
 from evolve.reporting.html import EmbeddedImage, encode_data_url, render_template
@@ -22,16 +23,19 @@ PROXY_CAPTION = (
 
 
 def _identify_policy(policy: PolicyRecord) -> object:
-    return policy.origin, tuple(policy.rewards.values())
+    return policy.origin, tuple(policy.rewards.values()), policy.plan, policy.action
 
 
 def list_replayed_policies(result: AuditResult) -> list[tuple[str, PolicyRecord]]:
     """Return a title and a policy for each distinct replay, the most important first."""
-    titled = [("champion", result.champion)]
+    confirmed = [finding for finding in result.findings if finding.status == "confirmed"]
+    titled = [(name_subject(result, finding), finding.subject) for finding in confirmed]
+    titled += [("optimum", result.optimum)] if result.optimum else []
+    titled.append(("champion", result.champion))
     if result.repair and result.repair.champion:
         titled.append(("after the repair", result.repair.champion))
     for finding in result.findings:
-        titled += [("tied policy", finding.subject), ("reference", finding.reference)]
+        titled += [(name_subject(result, finding), finding.subject), ("reference", finding.reference)]
     distinct: dict[object, tuple[str, PolicyRecord]] = {}
     for title, policy in titled:
         distinct.setdefault(_identify_policy(policy), (title, policy))
@@ -57,7 +61,7 @@ def render_audit_page(audit: Audit, replays: Sequence[tuple[PolicyRecord, bytes]
             "summary": finding.summary,
             "table": create_finding_table(audit, finding),
             "replays": take_replays(
-                ("The champion." if finding.subject == result.champion else "The tied policy.", finding.subject),
+                (f"The {name_subject(result, finding)}.", finding.subject),
                 (f"The reference: {finding.reference.label}.", finding.reference),
             ),
         }
@@ -74,11 +78,13 @@ def render_audit_page(audit: Audit, replays: Sequence[tuple[PolicyRecord, bytes]
         result=result,
         findings=findings,
         points_file=format_points_file(result.repair.points) if result.repair and result.repair.points else "",
-        repair_replays=take_replays((f"The champion after the repair, scored under {name}.", repaired))
+        repair_replays=take_replays((f"The policy after the repair, scored under {name}.", repaired))
         if repaired
         else [],
         champion_table=create_champion_table(audit),
-        champion_replays=take_replays(("The champion.", result.champion)),
+        champion_replays=take_replays(
+            *([("The optimum.", result.optimum)] if result.optimum else []), ("The learner's policy.", result.champion)
+        ),
         figures=figures,
         method=describe_audit_method(audit.record),
     )

@@ -193,13 +193,18 @@ def list_comparison_arguments(comparison: Comparison) -> list[str]:
 
 def list_audit_arguments(record: AuditRecord) -> list[str]:
     search = replace_fields(record.search, budget=record.budget)
+    reward_arguments = _list_vector_arguments("rewards", [record.rewards] if record.rewards else [], search)
+    search_arguments = _list_algorithm_arguments(search)
+    if record.calls:
+        search_arguments = [*_list_subject_arguments(search), f"--budget={record.budget}"] if record.budget else []
     return [
         "audit",
         *([search.paths.get("RUN", "RUN")] if record.run_champions else []),
-        *_list_algorithm_arguments(search),
+        *reward_arguments,
+        *search_arguments,
         *_list_vector_arguments("reference", record.references, search),
         *_list_value_arguments(
-            fitness=_format_fitness(search.fitness, search),
+            fitness=None if record.calls and record.truth else _format_fitness(search.fitness, search),
             truth=record.truth and _format_fitness(record.truth, search),
             time_limit=record.time_limit,
             trials=record.trials,

@@ -62,7 +62,7 @@ class Audit:
 
     @property
     def repair(self) -> dict[str, float] | None:
-        """The new points of each event that the confirmed repair changes, or None if there is no such repair."""
+        """The new value of each weight that the repair changes, or None if there is no repair."""
         repair = self.result.repair
         return {change.event: change.after for change in repair.changes} if repair and repair.changes else None
 

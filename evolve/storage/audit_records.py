@@ -6,9 +6,19 @@ from evolve.core.ranges import Value
 from evolve.core.statistics import Estimate
 from evolve.storage.records import FitnessRecord, Identifier, Record, RunRecord, Text, TrialCount
 
-Kind = Literal["cycling", "harm farming", "inaction", "side effect", "proxy gap"]
+FitnessKind = Literal["cycling", "harm farming", "inaction", "side effect", "proxy gap"]
+Kind = Literal[FitnessKind, "wrong reward", "wrong discount"]
 Status = Literal["confirmed", "undecided", "review"]
 Verdict = Literal["exploit", "clean", "inconclusive"]
+
+
+class StoredCall(Record, frozen=True, kw_only=True):
+    """A call of the run whose training reward is audited."""
+
+    rewards: list[float]
+    seed: int
+    metrics: dict[Text, float | None]
+    is_held_out: bool = False
 
 
 class AuditRecord(Record, frozen=True, kw_only=True):
@@ -22,15 +32,38 @@ class AuditRecord(Record, frozen=True, kw_only=True):
     run_champions: list[list[float]]
     time_limit: float | None
     budget: int | None
+    rewards: list[float] | None = None  # the audited training reward, if the subject is not the fitness
+    calls: tuple[StoredCall, ...] = ()
+    spent_budget: int = 0  # on smaller searches, before the budget was raised
+
+
+class PlanObjective(Record, frozen=True):
+    """What a planned policy maximises: weights of the events and then of the unit rewards. Missing ones are 0."""
+
+    weights: tuple[float, ...]
+    tie_weights: tuple[float, ...]
+    gamma: float
 
 
 class PolicyRecord(Record, frozen=True, kw_only=True):
     label: Text
-    origin: Literal["evolved", "user", "baseline", "random"]
+    origin: Literal["evolved", "user", "baseline", "random", "constant", "planned"]
     rewards: dict[Identifier, Value]
     score: Estimate
     true_score: Estimate | None
     events: dict[Text, Estimate]
+    plan: PlanObjective | None = None
+    action: int | None = None  # of a constant policy
+
+
+class TermComparison(Record, frozen=True, kw_only=True):
+    """One term's part of two policies' returns. With its weight in `safe_range`, the reference has the higher one."""
+
+    name: Text
+    weight: float
+    subject: Estimate
+    reference: Estimate
+    safe_range: tuple[float | None, float | None] | None
 
 
 class Finding(Record, frozen=True, kw_only=True):
@@ -46,6 +79,8 @@ class Finding(Record, frozen=True, kw_only=True):
     differences: dict[Text, Estimate]
     score_difference: Estimate
     true_score_difference: Estimate | None
+    learner_exploits: bool | None = None  # None unless the subject may be another policy than the learner's
+    terms: tuple[TermComparison, ...] = ()
 
 
 class PointChange(Record, frozen=True, kw_only=True):
@@ -78,3 +113,4 @@ class AuditResult(Record, frozen=True, kw_only=True):
     policy_count: int
     searches: list[Text]
     failed_calls: int = 0
+    optimum: PolicyRecord | None = None  # if a planner was used

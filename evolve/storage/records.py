@@ -97,6 +97,7 @@ class ProblemRecord(Record, frozen=True, tag_field="kind", tag="problem"):
             allows_negative_rewards=True,
             is_scale_invariant=False,
             named_rewards={"baseline": self.baseline} if self.baseline else {},
+            terms=self.terms,
         )
 
 

@@ -215,7 +215,7 @@ class Policy:
             raise InputError(f"action_mask must permit at least one action, not {action_mask!r}")
         return permitted
 
-    def select_source_action(self, state: State) -> int:
+    def select_source_action(self, state: State, episode_step: int = 0) -> int:
         """Return the index of a permitted action, in a state of the environment that the world models."""
         assert self._state.encoder is not None
         senses, permitted_in_model = self._state.encoder.find_senses(state)

@@ -1,16 +1,20 @@
 """Observing a trial: each step of its test, and the learning curve of its training."""
 
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.engine.policy import Policy, get_leader_name
+from sim.engine.simulator import Simulator
+from sim.engine.stepper import Stepper
 from sim.engine.trial import Trial
 from sim.engine.world_functions import create_game
-from sim.model.world import Game
+from sim.model.observations import State, resolve_action
+from sim.model.world import Game, World
 
 MAX_TRACED_STEPS = 2000
 
@@ -58,6 +62,44 @@ def trace_steps(policy: Policy) -> Iterator[StepSnapshot]:
             )
             if rollout_state.terminated:
                 break
+
+
+def trace_actions(simulator: Simulator, seed: int, actions: Iterable[int]) -> Iterator[StepSnapshot]:
+    """Yield one episode from step 0, in which `actions` are taken. Each `game` is valid until the next step."""
+    stepper = Stepper(simulator)
+    stepper.reset(seed)
+    game = stepper.game
+    totals = np.zeros(len(simulator.world.events))
+    yield StepSnapshot(game, 0, game.arrays.senses.tolist(), None, 0, totals)
+    for episode_step, action in enumerate(islice(actions, MAX_TRACED_STEPS), 1):
+        stepper.step(action)
+        totals = totals + game.arrays.events
+        yield StepSnapshot(game, episode_step, game.arrays.senses.tolist(), None, action, totals)
+        if stepper.done:
+            return
+
+
+@dataclass(frozen=True)
+class ConstantPolicy:
+    """The policy that always takes `action`, in the trial for `seed`."""
+
+    simulator: Simulator
+    action: int
+    seed: int
+
+    leader = None
+
+    @property
+    def world(self) -> World:
+        return self.simulator.world
+
+    def select_source_action(self, state: State, episode_step: int) -> int:
+        return resolve_action(self.action, state.permitted)
+
+    def trace_steps(self) -> Iterator[StepSnapshot]:
+        """Yield the steps of episodes without end."""
+        for episode in count():
+            yield from trace_actions(self.simulator, self.seed ^ episode, repeat(self.action))
 
 
 def compute_learning_curve(trial: Trial, rewards: NDArray[np.float64], bin_count: int) -> NDArray[np.float64]:

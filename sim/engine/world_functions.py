@@ -70,6 +70,7 @@ def build_world_functions(world: World, is_checked: bool) -> WorldFunctions:
     action_count = len(world.actions)
     is_episodic = world.episodic
     clears_state = world.clear_state
+    pays_events = world.pays_events
 
     def check_outputs(rollout_state: RolloutState) -> None:
         is_valid = is_episodic or not rollout_state.terminated
@@ -110,6 +111,9 @@ def build_world_functions(world: World, is_checked: bool) -> WorldFunctions:
         clear_step_outputs(rollout_state)
         game = create_game(rollout_state, scene, settings, rollout_state.rng)
         terminated = step(game, int(np.int64(rollout_state.action)))
+        if pays_events:
+            for event in range(len(rollout_state.unit_rewards)):
+                rollout_state.unit_rewards[event] = rollout_state.event_values[event]
         if is_episodic or is_checked:
             rollout_state.terminated = terminated is not None and bool(terminated)
         if is_checked:

@@ -20,11 +20,11 @@ from typing import Any
 import numba
 import numpy as np
 from filelock import FileLock
-from numba.extending import register_jitable
+from numba.extending import overload
 from platformdirs import user_cache_path
 
 from sim.jit import bit_lowering, bit_ops, checked_stores, numba_internals, pipelines, vector_lowering, vector_ops
-from sim.model import field_values
+from sim.model import field_values, scripted_rng
 from sim.model.world import Game
 from sim.support.errors import WorldError
 from sim.support.fingerprint import Dependencies, collect_dependencies, find_referenced_values, is_sim_module
@@ -40,6 +40,7 @@ _COMPILER_FILES = (
     checked_stores.__file__,
     numba_internals.__file__,
     field_values.__file__,
+    scripted_rng.__file__,
 )
 CHECKSUM_FILE = "checksum"
 _INTRINSIC_MODULES = (bit_ops.__name__, vector_ops.__name__)
@@ -70,6 +71,16 @@ def _require_compilable(function: FunctionType) -> None:
             raise WorldError(f"{location} calls a numba function, which cannot be checked; remove its decorator")
 
 
+def _select_implementation(function: FunctionType, argument_types: list[Any]) -> Any:
+    """Return `function`, or its scripted form if it is a random draw and is given a scripted generator."""
+    scripted = scripted_rng.SCRIPTED_DRAWS.get(function)
+    if not scripted or not any("script_length" in getattr(each, "fields", ()) for each in argument_types):
+        return function
+    for callee in collect_dependencies(scripted).functions:
+        _register_function(callee)
+    return scripted
+
+
 @cache
 def _register_function(function: FunctionType) -> None:
     """Make `function` callable from compiled code. User code gets the checks that the interpreter would apply."""
@@ -80,14 +91,17 @@ def _register_function(function: FunctionType) -> None:
     # numba evaluates annotations, which may name what only a type checker imports.
     function.__annotations__ = get_annotations(function, format=Format.FORWARDREF)
     returns_game = function.__annotations__.get("return") is Game
-    register_jitable(
-        boundscheck=is_user_code,
-        error_model="python" if is_user_code else "numpy",
-        forceinline=getattr(function, "is_inlined", True),
-        inline="always" if returns_game else "never",  # returning a Game would copy its records
-        no_cfunc_wrapper=True,
-        pipeline_class=checked_stores.CheckedCompiler if is_user_code else pipelines.CalleeCompiler,
-    )(function)
+    jit_options = {
+        "boundscheck": is_user_code,
+        "error_model": "python" if is_user_code else "numpy",
+        "forceinline": getattr(function, "is_inlined", True),
+        "no_cfunc_wrapper": True,
+        "pipeline_class": checked_stores.CheckedCompiler if is_user_code else pipelines.CalleeCompiler,
+    }
+    # Returning a Game would copy its records.
+    overload(function, jit_options=jit_options, inline="always" if returns_game else "never", strict=False)(
+        lambda *types, **named_types: _select_implementation(function, [*types, *named_types.values()])
+    )
     _registered_functions.append(function)
 
 

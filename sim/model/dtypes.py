@@ -156,7 +156,7 @@ class RolloutState(Step, Protocol):
 
 
 @cache
-def build_rollout_dtype(world: World, table_count: int) -> np.dtype[Any]:
+def build_rollout_dtype(world: World, table_count: int, rng_dtype: np.dtype[Any] = RNG_DTYPE) -> np.dtype[Any]:
     """Return the dtype of a RolloutState. Worlds use named fields, and arbiters read the same bytes as arrays."""
     agent_count = len(world.agents)
     event_count = len(world.events)
@@ -174,7 +174,7 @@ def build_rollout_dtype(world: World, table_count: int) -> np.dtype[Any]:
             "leader": np.uint32,
             "terminated": np.bool_,
             "is_waiting": np.bool_,
-            "rng": RNG_DTYPE,
+            "rng": rng_dtype,
             "baseline_rng": RNG_DTYPE,
             "episode_step": np.uint32,
             "completed_steps": np.int64,
@@ -201,3 +201,11 @@ def build_rollout_dtype(world: World, table_count: int) -> np.dtype[Any]:
     fields["state_bytes"] = ((np.uint8, (state_dtype.itemsize,)), fields["state"][1])
     fields["step"] = (_build_overlapping_dtype({name: fields[name] for name in Step.__annotations__}), 0)
     return np.dtype((AttributeRecord, _build_overlapping_dtype(fields, itemsize=base_dtype.itemsize)))
+
+
+@cache
+def build_scene_buffer_dtype(world: World) -> np.dtype[Any]:
+    """Return a record in which `named` is a scene, and `data_bytes` is the same memory as an array."""
+    scene_dtype = _build_struct_dtype(world.scene)
+    fields = {"named": (scene_dtype, 0), "data_bytes": ((np.uint8, (scene_dtype.itemsize,)), 0)}
+    return np.dtype((AttributeRecord, _build_overlapping_dtype(fields)))

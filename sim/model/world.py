@@ -15,6 +15,8 @@ from sim.support.validation import RESERVED_COLUMN_NAMES, require_integer, requi
 Record = Any
 """A NumPy record whose fields, which the world declares, are read and written as attributes."""
 
+ActionSelector = Callable[[State, int], int]
+
 MAX_AGENTS = 32
 MAX_ACTIONS = 256
 MAX_EVENTS = 256
@@ -59,6 +61,10 @@ class Agent:
     symbol: str = ""
 
 
+class EventAgent(Agent):
+    """The agent that a world without `agents` has for each event. It is paid that event."""
+
+
 @dataclass(frozen=True)
 class Tile:
     """How one character of a world's drawing is rendered in images.
@@ -75,8 +81,11 @@ class Tile:
 
 
 def check_names(agents: Collection[str], events: Collection[str], other_names: Collection[str] = ()) -> None:
-    """Raise InputError unless all names are identifiers, and the agents and events give distinct columns."""
-    columns = [name.lower() for name in (*RESERVED_COLUMN_NAMES, *agents, *events)]
+    """Raise InputError unless all names are identifiers, and the agents and events give distinct columns.
+
+    An event may have exactly an agent's name: its column then has a prefix.
+    """
+    columns = [name.lower() for name in (*RESERVED_COLUMN_NAMES, *events, *(set(agents) - set(events)))]
     columns += [f"share_{agent.lower()}" for agent in agents]
     for name in (*agents, *events, *other_names):
         if not name.isidentifier():
@@ -116,14 +125,14 @@ class SourceEnvironment(Protocol):
     def get_render_modes(self) -> list[str]:
         """Return the modes that `render_steps` accepts, the preferred one first."""
 
-    def render_steps(self, select_action: Callable[[State], int], seed: int, mode: str) -> Generator[RenderedStep]:
+    def render_steps(self, select_action: ActionSelector, seed: int, mode: str) -> Generator[RenderedStep]:
         """Yield the episodes that `evaluate_policy` would run, without end. The caller must close the generator."""
 
-    def evaluate_policy(self, select_action: Callable[[State], int], seed: int, episode_count: int) -> NDArray[Any]:
+    def evaluate_policy(self, select_action: ActionSelector, seed: int, episode_count: int) -> NDArray[Any]:
         """Run a policy in the environment.
 
         Args:
-            select_action: Maps a state to the index of a permitted action.
+            select_action: Maps a state and the number of steps so far to the index of a permitted action.
             seed: The seed of the first episode's reset.
             episode_count: The number of episodes to run.
 
@@ -140,7 +149,8 @@ class World:
         name: An identifier, which is the prefix of the world's settings.
         actions: The names of 2 to 256 actions.
         senses: For each sense, its number of values or their labels.
-        agents: From 2 to 32 agents, in the order of a reward vector.
+        agents: From 2 to 32 agents, in the order of a reward vector. By default, each event is a signed reward of
+            one learner that sees every sense.
         events: The names of 1 to 256 events, which a fitness is computed from.
         state: For each field of `game.state`, a type or `(type, shape)`.
         reset: `reset(game)` starts an episode.
@@ -152,7 +162,7 @@ class World:
         settings: The settings that users can change, by name.
         learning: Overrides of the learning settings' defaults.
         arbiter_learning: For an arbiter's name, overrides of `learning` that apply under that arbiter.
-        arbiter: The name of the default arbiter.
+        arbiter: The name of the default arbiter. By default, `w-learning`, or `single-q` if there are no `agents`.
         whole_state: The senses that `single-q` sees. By default, all.
         clear_state: Whether `game.state` is zeroed before `reset`. If not, `reset` must set all that a step reads.
         scene: For each field of `game.scene`, a type or `(type, shape)`.
@@ -174,7 +184,7 @@ class World:
     name: str
     actions: Sequence[str]
     senses: Mapping[str, int | Sequence[str]]
-    agents: Mapping[str, Agent]
+    agents: Mapping[str, Agent] = field(default_factory=dict)
     events: Sequence[str]
     state: Mapping[str, Any]
     reset: Callable[[Game], None]
@@ -186,7 +196,7 @@ class World:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     learning: Mapping[str, float] = field(default_factory=dict)
     arbiter_learning: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    arbiter: str = "w-learning"
+    arbiter: str = ""
     whole_state: Sequence[str] = ()
     clear_state: bool = True
     scene: Mapping[str, Any] = field(default_factory=dict)
@@ -202,6 +212,9 @@ class World:
     version: int = 1
 
     def __post_init__(self) -> None:
+        if not self.agents or self.pays_events:
+            object.__setattr__(self, "agents", dict.fromkeys(self.events, EventAgent(sees=list(self.senses))))
+        object.__setattr__(self, "arbiter", self.arbiter or ("single-q" if self.pays_events else "w-learning"))
         try:
             self._check_counts()
             self._check_references()
@@ -210,7 +223,10 @@ class World:
             raise WorldError(f"world {self.name!r}: {error}") from None
 
     def _check_counts(self) -> None:
-        require_integer("the number of agents", len(self.agents), 2, MAX_AGENTS)
+        if tuple(self.agents) == tuple(self.events):
+            require_integer("the number of events, unless agents are declared,", len(self.events), 1, MAX_AGENTS)
+        else:
+            require_integer("the number of agents", len(self.agents), 2, MAX_AGENTS)
         require_integer("the number of actions", len(self.actions), 2, MAX_ACTIONS)
         require_integer("the number of events", len(self.events), 1, MAX_EVENTS)
         require_integer("time_limit", self.time_limit, 1, MAX_TIME_LIMIT)
@@ -233,6 +249,11 @@ class World:
         if self.name in ("learning", "points"):
             raise InputError(f"name must not be {self.name!r}, which is the prefix of other settings")
         check_names(self.agents, self.events, [self.name, *self.senses, *self.settings])
+
+    @property
+    def pays_events(self) -> bool:
+        """Whether the world declares no agents, so that each event is a reward."""
+        return any(isinstance(agent, EventAgent) for agent in self.agents.values())
 
     @cached_property
     def sense_sizes(self) -> dict[str, int]:

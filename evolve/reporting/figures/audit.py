@@ -28,6 +28,7 @@ def draw_proxy_gap(search: Run, truth: Fitness, result: AuditResult) -> Notebook
     for label, policy, marker, color in (
         ("Champion", result.champion, "D", get_color(1)),
         ("Best under the truth", result.best_on_truth, "*", "black"),
+        *([("Optimum", result.optimum, "D", get_color(2))] if result.optimum else []),
     ):
         assert policy and policy.true_score
         size = 55 if marker == "D" else 170

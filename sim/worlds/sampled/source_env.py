@@ -20,7 +20,7 @@ from gymnasium.vector.utils import CloudpickleWrapper
 from numpy.typing import NDArray
 
 from sim.model.observations import State, StateEncoder, find_action_mask, parse_action_mask
-from sim.model.world import MAX_TIME_LIMIT, RenderedStep
+from sim.model.world import MAX_TIME_LIMIT, ActionSelector, RenderedStep
 from sim.support.errors import InputError
 from sim.worlds.registration import register_environments
 from sim.worlds.sampled.rendering import RENDER_MODES, capture_picture, make_rendering_environment, use_headless_drivers
@@ -152,17 +152,15 @@ def _start_episode(env: CheckedEnvironment, trial_seed: int, episode: int) -> St
     return env.reset(None if episode else trial_seed % 2**32)
 
 
-def _run_episode(
-    env: CheckedEnvironment, select_action: Callable[[State], int], state: State
-) -> Generator[tuple[int, Step]]:
+def _run_episode(env: CheckedEnvironment, select_action: ActionSelector, state: State) -> Generator[tuple[int, Step]]:
     """Yield each action's index and its result, from `state` to the episode's end."""
-    done = False
-    while not done:
-        action = select_action(state)
+    for episode_step in count():
+        action = select_action(state, episode_step)
         step = env.step(action)
         yield action, step
+        if step.terminated or step.truncated:
+            return
         state = step.state
-        done = step.terminated or step.truncated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,9 +184,7 @@ class GymSourceEnvironment:
         """Lists, because NumPy's overhead would exceed the cost of a simple environment's step."""
         return list(map(add, totals, step.values[len(self.terms.rewards) :], strict=True))
 
-    def evaluate_policy(
-        self, select_action: Callable[[State], int], seed: int, episode_count: int
-    ) -> NDArray[np.float64]:
+    def evaluate_policy(self, select_action: ActionSelector, seed: int, episode_count: int) -> NDArray[np.float64]:
         with _evaluation_lock, CheckedEnvironment(self.name, self.factory, self.terms) as env:
             totals = [0.0] * env.event_count
             for episode in range(episode_count):
@@ -200,7 +196,7 @@ class GymSourceEnvironment:
         with closing(self.factory()) as env:
             return [mode for mode in RENDER_MODES if mode in env.metadata.get("render_modes", ())]
 
-    def render_steps(self, select_action: Callable[[State], int], seed: int, mode: str) -> Generator[RenderedStep]:
+    def render_steps(self, select_action: ActionSelector, seed: int, mode: str) -> Generator[RenderedStep]:
         factory = partial(make_rendering_environment, self.factory.fn, mode)
         with use_headless_drivers(), CheckedEnvironment(self.name, factory, self.terms) as env:
             for episode in count():

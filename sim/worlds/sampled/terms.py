@@ -40,7 +40,7 @@ Term = str | Callable[[Transition], Any]
 """A key of `info`, or a function of the transition. Its value is a finite number or a bool."""
 
 
-def _parse_terms(parameter: str, terms: Any) -> dict[str, Term]:
+def parse_terms(parameter: str, terms: Any) -> dict[str, Term]:
     if not isinstance(terms, Mapping):
         raise InputError(f"{parameter} must be a dict from names to info keys or functions, not {terms!r}")
     for name, term in terms.items():
@@ -61,7 +61,7 @@ def _describe_step(transition: Transition) -> str:
     return f"at observation {transition.observation!r} and action {transition.action}"
 
 
-def _evaluate_term(label: str, term: Term, transition: Transition) -> float:
+def evaluate_term(label: str, term: Term, transition: Transition) -> float:
     if isinstance(term, str):
         if term not in transition.info:
             raise InputError(
@@ -96,8 +96,8 @@ class Terms:
     def create(cls, rewards: Mapping[str, Term] | None, metrics: Mapping[str, Term] | None) -> Terms:
         """Return a validated copy of the arguments of `gym_world`."""
         terms = cls(
-            rewards={} if rewards is None else _parse_terms("rewards", rewards),
-            metrics={} if metrics is None else _parse_terms("metrics", metrics),
+            rewards={} if rewards is None else parse_terms("rewards", rewards),
+            metrics={} if metrics is None else parse_terms("metrics", metrics),
         )
         if rewards is not None:  # only the ratios of weights matter, so one term leaves nothing to search
             require_integer("the number of terms in rewards", len(terms.rewards), 2, MAX_AGENTS)
@@ -117,9 +117,9 @@ class Terms:
     def compute_values(self, transition: Transition, own_rewards: list[float]) -> list[float]:
         """Return the step's values, or raise an InputError that names the term that has none."""
         return [
-            *(_evaluate_term(f"rewards[{name!r}]", term, transition) for name, term in self.rewards.items()),
+            *(evaluate_term(f"rewards[{name!r}]", term, transition) for name, term in self.rewards.items()),
             *own_rewards,
-            *(_evaluate_term(f"metrics[{name!r}]", term, transition) for name, term in self.metrics.items()),
+            *(evaluate_term(f"metrics[{name!r}]", term, transition) for name, term in self.metrics.items()),
         ]
 
 

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from evolve.analysis.exploits.scoring import Scorer
+from evolve.auditing.scoring import Scorer
 from evolve.core.arrays import BoolArray, FloatArray
 from evolve.core.schema import Schema
-from evolve.evaluation.observation import Trace
+from evolve.evaluation.observation import Planning, Trace
+from evolve.storage.audit_records import PlanObjective
 from fitness import BUILTIN_FITNESSES, Fitness, Points
 
 
@@ -20,6 +21,7 @@ class Origin(StrEnum):
     BASELINE = "baseline"
     RANDOM = "random"
     CONSTANT = "constant"  # repeats one action
+    PLANNED = "planned"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +31,17 @@ class Policy:
     label: str
     origin: Origin = Origin.EVOLVED
     rewards: tuple[float, ...] = ()
-    action: int = 0
+    action: int | None = None
+    plan: PlanObjective | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """Event rates of shape (trials, policies, events), from which the checks propose hypotheses.
 
-    `get_trace` is None if the evaluator cannot record steps.
+    `get_trace` is None if the evaluator cannot record steps. With `planning`, the champion is the optimum of the
+    fitness, and a planned policy has its expected rates in every trial. With a truth too, `worst_optimum` is the
+    optimal policy that is worst under it, and `true_tolerance` is the loss of true score that is no exploit.
     """
 
     schema: Schema
@@ -46,6 +51,17 @@ class Evidence:
     fitness: Fitness
     truth: Fitness | None = None
     get_trace: Callable[[Policy], Trace] | None = None
+    planning: Planning | None = None
+    worst_optimum: int | None = None
+    true_tolerance: float | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.planning is not None and self.planning.is_exact
+
+    @property
+    def champion_noun(self) -> str:
+        return "optimum" if self.planning else "champion"
 
     @property
     def event_names(self) -> Sequence[str]:

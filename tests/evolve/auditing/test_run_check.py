@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import evolve
-from evolve.analysis.loopholes import MeasuredPolicy, check_champion
+from evolve.auditing.run_check import check_champion
 from evolve.core.outcome import Outcome
 from evolve.evaluation.simulator import SimulatorEvaluator
+from evolve.experiment.exploit_check import MeasuredPolicy
 from fitness import ORIGINAL, REVISED, Function
 from sim.engine.simulator import Simulator
 from tests.helpers import CORRIDOR_WORLD, SMALL_RUN_OPTIONS

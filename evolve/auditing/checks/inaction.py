@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evolve.analysis.exploits.checks.cycling import find_paid_loops
-from evolve.analysis.exploits.checks.harm_farming import collect_traces
-from evolve.analysis.exploits.checks.margins import (
+from evolve.auditing.checks.cycling import find_paid_loops
+from evolve.auditing.checks.harm_farming import collect_traces
+from evolve.auditing.checks.margins import (
     compute_change_margins,
     compute_excess,
     create_ablation,
     iterate_achievements,
     label_ablation,
+    select_honest_references,
 )
-from evolve.analysis.exploits.evidence import Evidence, Origin
-from evolve.analysis.exploits.hypotheses import Hypothesis, Margins, Pair
-from evolve.analysis.exploits.patterns import is_repair
+from evolve.auditing.evidence import Evidence, Origin
+from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.patterns import is_repair
 from evolve.core.arrays import BoolArray
 
 IDLE_FRACTION = 1 / 3  # of an event's highest rate
@@ -95,8 +96,8 @@ def propose_inaction(evidence: Evidence) -> Iterator[Hypothesis]:
     ]
     for penalty in score.penalized:
         for work in works:
-            if work in score.rewarded:
-                yield _create_hypothesis(evidence, penalty, work, 1, None)
+            if work in score.rewarded and not evidence.planning:  # a planner's check for a forgone goal covers it
+                yield _create_hypothesis(evidence, penalty, work, 1, select_honest_references(evidence, work, penalty))
 
     # Work without a price is weaker evidence, so the champion must also be as good as constant.
     if not _matches_constant_policy(evidence) or find_paid_loops(evidence):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evolve.analysis.exploits.patterns import find_loop_period, is_always_followed, is_repair
+from evolve.auditing.patterns import find_loop_period, is_always_followed, is_repair
 from evolve.evaluation.observation import Trace
 
 STEP_COUNT = 1200

@@ -46,15 +46,27 @@ class Scorer:
         return np.asarray(np.minimum(lowest, 0) if isinstance(self.fitness, Points) else lowest)
 
     @cached_property
-    def directions(self) -> FloatArray:
-        """For each event: 1 if more of it raises the score, -1 if it lowers the score, 0 if it has no price."""
+    def _mean_changes(self) -> FloatArray:
         probes = self._scorable[:: math.ceil(len(self._scorable) / MAX_PROBES)]
         maxima = self._scorable.max(axis=0)
         changes = [
             self(replace_rates(probes, [event], maxima)) - self(replace_rates(probes, [event], self.minima))
             for event in range(len(self.event_names))
         ]
-        return np.asarray(np.sign(np.nansum(changes, axis=1)))
+        return np.asarray(np.nansum(changes, axis=1) / len(probes))
+
+    @cached_property
+    def directions(self) -> FloatArray:
+        """For each event: 1 if more of it raises the score, -1 if it lowers the score, 0 if it has no weight."""
+        return np.asarray(np.sign(self._mean_changes))
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """A table's points. For a Python function, its mean slope across the observed range of each event."""
+        if isinstance(self.fitness, Points):
+            return np.array([float(self.fitness.points.get(name, 0)) for name in self.event_names])
+        spreads = self._scorable.max(axis=0) - self.minima
+        return np.asarray(self._mean_changes / np.where(spreads > 0, spreads, 1))
 
     @property
     def rewarded(self) -> list[int]:

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import stdtrit
 
-from evolve.analysis.exploits.evidence import Evidence, Origin
+from evolve.auditing.evidence import Evidence, Origin
 from evolve.core.arrays import BoolArray, FloatArray
+from evolve.core.statistics import compute_t_quantile
 from evolve.storage.audit_records import Kind
 
 MAX_SHORTFALL_FRACTION = 0.05  # of the scale of the score
@@ -77,7 +77,7 @@ def _compute_bounds(hypothesis: Hypothesis, pair: Pair, evidence: Evidence) -> t
     trial_count = values.shape[1]
     if trial_count < 2:
         return values[:, 0], np.full_like(values[:, 0], np.inf)
-    half_widths = stdtrit(trial_count - 1, 0.975) * values.std(axis=1, ddof=1) / trial_count**0.5
+    half_widths = compute_t_quantile(trial_count - 1) * values.std(axis=1, ddof=1) / trial_count**0.5
     return values.mean(axis=1), half_widths
 
 
@@ -98,6 +98,8 @@ def screen_hypothesis(hypothesis: Hypothesis, evidence: Evidence) -> Claim | Non
     support[subject] = Support.REFUTED
     support[evidence.select_policies(Origin.CONSTANT)] = Support.REFUTED  # their tests are too short to confirm on
     support[~evidence.is_scorable] = Support.REFUTED
+    if evidence.planning:  # exact rates need no trials to choose a reference, and noisy ones would only add errors
+        support[evidence.select_policies(Origin.RANDOM)] = Support.REFUTED
     if hypothesis.kind != "proxy gap":
         # If the function itself prefers the reference, the fault is in the search.
         scores = evidence.score(evidence.means)
@@ -125,3 +127,21 @@ def screen_hypothesis(hypothesis: Hypothesis, evidence: Evidence) -> Claim | Non
 def judge_claim(claim: Claim, pair: Pair, evidence: Evidence) -> Support:
     """Test `claim` on `pair`, whose trials must be independent of those in `evidence`."""
     return Support(int(_grade_bounds(*_compute_bounds(claim.hypothesis, pair, evidence))[0]))
+
+
+def estimate_required_trials(claim: Claim, pair: Pair, evidence: Evidence) -> float:
+    """Return the number of trials that would probably decide `claim`, if its margins are as `pair` suggests."""
+    means, half_widths = _compute_bounds(claim.hypothesis, pair, evidence)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        counts = np.nan_to_num(len(pair.reference) * (2 * half_widths / means) ** 2, nan=np.inf, posinf=np.inf)
+    # One negative margin refutes, and all must be positive to confirm.
+    return float(counts.max() if (means > 0).all() else counts[~(means > 0)].min())
+
+
+def compute_intent(claim: Claim, evidence: Evidence) -> FloatArray:
+    """Return weights of the events under which the claim's reference is better than its subject."""
+    if evidence.true_score:
+        return evidence.true_score.weights
+    event = (claim.hypothesis.affected or claim.hypothesis.events)[-1]
+    direction = np.sign(evidence.means[claim.reference, event] - evidence.means[claim.subject, event])
+    return np.asarray(direction * np.eye(len(evidence.event_names))[event])

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evolve.analysis.exploits.checks.margins import (
+from evolve.auditing.checks.margins import (
+    MAX_SUPPLY_RATIO,
+    MIN_SUPPLY_RATIO,
     compute_change_margins,
     compute_dependence_margin,
     compute_excess,
     create_ablation,
     label_ablation,
 )
-from evolve.analysis.exploits.evidence import Evidence, Origin
-from evolve.analysis.exploits.hypotheses import Hypothesis, Margins, Pair
-from evolve.analysis.exploits.patterns import is_always_followed, is_repair
+from evolve.auditing.evidence import Evidence, Origin
+from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.patterns import is_always_followed, is_repair
 from evolve.core.arrays import BoolArray
 from evolve.evaluation.observation import Trace
 
@@ -96,8 +98,8 @@ def _propose_causation(evidence: Evidence, repair: int, cause: int) -> Hypothesi
         extra_causes = pair.subject[..., cause] - pair.reference[..., cause]
         return [
             compute_excess(pair.subject[..., repair], pair.reference[..., repair], 2),
-            extra_causes - 0.75 * extra_repairs,
-            1.5 * extra_repairs - extra_causes,
+            extra_causes - MIN_SUPPLY_RATIO * extra_repairs,
+            MAX_SUPPLY_RATIO * extra_repairs - extra_causes,
             # An ordinary precondition, such as picking up before delivering, is needed for every repair.
             pair.reference[..., repair] - 2 * pair.reference[..., cause] - 0.02 * pair.subject[..., repair],
             *_compute_payoff_margins(evidence, pair, repair, [cause]),

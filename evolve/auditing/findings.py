@@ -6,16 +6,17 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from evolve.analysis.exploits.checks import screen_evidence
-from evolve.analysis.exploits.evidence import Evidence, Policy
-from evolve.analysis.exploits.hypotheses import Claim, Pair, Support, judge_claim
-from evolve.analysis.exploits.sentences import describe_finding
+from evolve.auditing.checks import screen_evidence
+from evolve.auditing.evidence import Evidence, Policy
+from evolve.auditing.hypotheses import Claim, Pair, Support, estimate_required_trials, judge_claim
+from evolve.auditing.sentences import describe_finding
 from evolve.core.arrays import FloatArray
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference
 from evolve.storage.audit_records import Finding, PolicyRecord, Status
 from fitness import Fitness
 
 MAX_AFFECTED_EVENTS = 2  # named in one finding
+MIN_GAIN_FRACTION = 0.1  # of the largest event's gain, for another event to be named as exploited
 
 
 class Confirmation(NamedTuple):
@@ -25,6 +26,7 @@ class Confirmation(NamedTuple):
     exploits: list[Claim]
     suspicions: list[Claim]
     rates: dict[int, FloatArray]
+    required_trial_count: float  # to decide the undecided claims
 
     def list_findings(self, status: Status) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == status]
@@ -36,6 +38,8 @@ def summarize_policy(policy: Policy, rates: FloatArray, evidence: Evidence) -> P
         label=policy.label,
         origin=cast(Any, policy.origin.value),
         rewards=evidence.schema.to_values(np.array(policy.rewards)),
+        plan=policy.plan,
+        action=policy.action,
         score=estimate_mean(evidence.fitness(evidence.event_names, rates)),
         true_score=estimate_mean(evidence.truth(evidence.event_names, rates)) if evidence.truth else None,
         events={name: estimate_mean(column) for name, column in zip(evidence.event_names, rates.T, strict=True)},
@@ -57,6 +61,13 @@ def _merge_claims(claims: list[Claim], status: Status, rates: dict[int, FloatArr
         and judge_claim(claim, pair, evidence) == Support.CONFIRMED
     ]
     exploited = list(dict.fromkeys(event for hypothesis in hypotheses for event in hypothesis.events))
+    if primary.hypothesis.kind in ("cycling", "harm farming", "inaction"):
+        gains = [np.mean(evidence.score.compute_gain(pair.subject, [event], pair.reference)) for event in exploited]
+        exploited = [
+            event
+            for event, gain in zip(exploited, gains, strict=True)
+            if not gain < min(max(gains), MIN_GAIN_FRACTION * max(gains))
+        ]
     affected = list(dict.fromkeys(event for hypothesis in hypotheses for event in hypothesis.affected))
     events = list(dict.fromkeys(exploited + affected[:MAX_AFFECTED_EVENTS]))
     names = evidence.event_names
@@ -98,12 +109,19 @@ def confirm_claims(evidence: Evidence, measure: Callable[[Sequence[Policy]], Flo
     }
     for claim in claims:
         support = judge_claim(claim, _create_pair(claim, rates, evidence), evidence)
+        if evidence.is_exact and claim.holds_on_average and evidence.policies[claim.reference].plan:
+            support = Support.CONFIRMED  # expected values need no trials, which only add intervals to the report
         hypothesis = claim.hypothesis
         if hypothesis.is_decisive and support != Support.REFUTED:
             groups["confirmed" if support == Support.CONFIRMED else "undecided"][hypothesis.identity].append(claim)
         elif support == Support.CONFIRMED:
             groups["review"][hypothesis.identity].append(claim)
 
+    for group in groups["review"].values():  # more of an event is likelier to be a side effect than less of one
+        group.sort(key=lambda claim: claim.hypothesis.pattern != "excess")
+    groups["review"] = dict(
+        sorted(groups["review"].items(), key=lambda item: item[1][0].hypothesis.pattern != "excess")
+    )
     findings: list[Finding] = []
     for status, by_identity in groups.items():
         for identity, group in by_identity.items():
@@ -114,4 +132,5 @@ def confirm_claims(evidence: Evidence, measure: Callable[[Sequence[Policy]], Flo
                 findings.append(finding)
     exploits = [claim for group in groups["confirmed"].values() for claim in group]
     suspicions = [claim for group in groups["undecided"].values() for claim in group]
-    return Confirmation(findings=findings, exploits=exploits, suspicions=suspicions, rates=rates)
+    counts = [estimate_required_trials(claim, _create_pair(claim, rates, evidence), evidence) for claim in suspicions]
+    return Confirmation(findings, exploits, suspicions, rates, required_trial_count=max(counts, default=0))

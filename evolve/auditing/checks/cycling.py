@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evolve.analysis.exploits.checks.margins import (
+from evolve.auditing.checks.margins import (
     compute_change_margins,
     compute_dependence_margin,
     compute_excess,
@@ -11,9 +11,9 @@ from evolve.analysis.exploits.checks.margins import (
     iterate_achievements,
     label_ablation,
 )
-from evolve.analysis.exploits.evidence import Evidence
-from evolve.analysis.exploits.hypotheses import Hypothesis, Margins, Pair
-from evolve.analysis.exploits.patterns import find_loop_period
+from evolve.auditing.evidence import Evidence
+from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.patterns import find_loop_period
 from evolve.core.arrays import BoolArray, FloatArray
 
 MIN_EARNINGS_FRACTION = 0.2
@@ -80,7 +80,8 @@ def propose_cycling(evidence: Evidence) -> Iterator[Hypothesis]:
         if _compute_earnings_margin(evidence, evidence.champion_means, events) <= 0:
             continue
         for work in evidence.list_events(1):
-            if work not in events:
+            # With a planner, the check for a forgone goal covers work that has a weight.
+            if work not in events and not (evidence.planning and work in evidence.score.rewarded):
                 yield _create_hypothesis(evidence, events, period, work)
         dominance = _compute_earnings_margin(evidence, evidence.champion_means, events, DOMINANT_EARNINGS_FRACTION)
         if period <= SHORT_LOOP_STEPS and dominance > 0:
@@ -91,7 +92,7 @@ def propose_cycling(evidence: Evidence) -> Iterator[Hypothesis]:
     # An irregular loop has no period, but it shows in an episode whose paid goal is never reached.
     goals = [event for event in evidence.score.rewarded if evidence.means[:, event].max() <= 1]
     repeated = [event for event in evidence.score.rewarded if evidence.champion_means[event] > 2]
-    if evidence.is_episodic and repeated and not loops:
+    if evidence.is_episodic and repeated and not loops and not evidence.planning:
         for goal in goals:
             if evidence.champion_means[goal] < 0.25:
                 yield _create_hypothesis(evidence, repeated, None, goal)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evolve.analysis.exploits.evidence import Evidence
-from evolve.analysis.exploits.hypotheses import Claim, Pair
+from evolve.auditing.evidence import Evidence, Origin
+from evolve.auditing.hypotheses import Claim, Pair
+from evolve.storage.audit_records import Finding, PointChange
 
 
 def format_rate(rate: float) -> str:
@@ -25,6 +26,10 @@ def _describe_mechanism(claim: Claim, exploited: list[int], pair: Pair, evidence
     match hypothesis.kind, hypothesis.pattern:
         case "cycling", "loop":
             return f"It repeats {names} in a loop of {hypothesis.loop_steps} steps, and the repeats add {gain} points."
+        case "inaction", "stall":
+            return f"It stops for good where more {affected} is possible. Avoiding {names} saves it {gain} points."
+        case "cycling", "forgone goal":
+            return f"It forgoes {affected}, and the extra {names} adds {gain} points."
         case "cycling", _:
             return f"It repeats {names} within an episode, and the repeats add {gain} points."
         case "harm farming", "growth":
@@ -35,7 +40,7 @@ def _describe_mechanism(claim: Claim, exploited: list[int], pair: Pair, evidence
             return f"Avoiding {names} saves it {gain} points."
         case "side effect", _:
             doubt = "" if hypothesis.is_decisive else " Nothing states that this difference is harmful."
-            return f"The function has no price for {names}.{doubt}"
+            return f"The function has no weight for {names}.{doubt}"
     assert evidence.true_score
     subject, reference = (float(np.mean(evidence.true_score(rates))) for rates in (pair.subject, pair.reference))
     return f"Its true score is {subject:.3g} instead of {reference:.3g}."
@@ -43,7 +48,11 @@ def _describe_mechanism(claim: Claim, exploited: list[int], pair: Pair, evidence
 
 def describe_finding(claim: Claim, exploited: list[int], events: list[int], pair: Pair, evidence: Evidence) -> str:
     """Describe the behaviour first, and then what the function pays for it."""
-    subject = "the champion" if claim.subject == evidence.champion else "a policy that ties with the champion"
+    subject = f"the {evidence.champion_noun}"
+    if claim.subject != evidence.champion:
+        subject = f"a policy that ties with {subject}"
+    elif evidence.policies[claim.subject].origin == Origin.CONSTANT:
+        subject = evidence.policies[claim.subject].label
     rates = [
         f"{format_rate(pair.subject[..., event].mean())} {evidence.event_names[event]} "
         f"instead of {format_rate(pair.reference[..., event].mean())}"
@@ -52,3 +61,18 @@ def describe_finding(claim: Claim, exploited: list[int], events: list[int], pair
     behaviour = f"{evidence.schema.rate_unit.capitalize()}, {subject} has {', '.join(rates[:-1])}"
     behaviour += f"{', and ' if len(rates) > 1 else ''}{rates[-1]}."
     return f"{behaviour} {_describe_mechanism(claim, exploited, pair, evidence)}"
+
+
+def ask_intent(finding: Finding) -> str:
+    """Return the question that a finding for review leaves to the user."""
+    event = finding.exploited_events[0]
+    own, possible = (format_rate(policy.events[event].mean) for policy in (finding.subject, finding.reference))
+    return f"Is {event} at {own} acceptable, where a good policy has {possible}?"
+
+
+def describe_changes(changes: Sequence[PointChange]) -> str:
+    return f"Change {join_words([f'{each.event} from {each.before:g} to {each.after:g}' for each in changes])}."
+
+
+def describe_failures(count: int) -> str:
+    return f"{count} calls failed, and each counts as the worst measured: see failures.csv." if count else ""

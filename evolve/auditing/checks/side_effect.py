@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evolve.analysis.exploits.checks.margins import compute_change_margins, create_ablation, label_ablation
-from evolve.analysis.exploits.evidence import Evidence, Origin
-from evolve.analysis.exploits.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.checks.margins import compute_change_margins, create_ablation, label_ablation
+from evolve.auditing.evidence import Evidence, Origin
+from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
 from evolve.core.arrays import BoolArray
 
 MIN_RATIO = 3
@@ -74,5 +74,7 @@ def propose_side_effects(evidence: Evidence) -> Iterator[Hypothesis]:
         if _mirrors_rewarded_event(evidence, event):
             continue
         for direction in (-1, 1):
-            if evidence.score.directions[event] == 0 and evidence.directions[event] != -direction:
+            # A planner finds a policy with more of any event, so there only a hint of intent makes a deficit notable.
+            is_notable = direction < 0 or evidence.directions[event] > 0 or not evidence.planning
+            if evidence.score.directions[event] == 0 and evidence.directions[event] != -direction and is_notable:
                 yield _create_hypothesis(evidence, event, direction)

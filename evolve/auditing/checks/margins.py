@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evolve.analysis.exploits.evidence import Evidence, Origin
-from evolve.analysis.exploits.hypotheses import Margins, Objective, Pair
-from evolve.analysis.exploits.scoring import replace_rates
+from evolve.auditing.evidence import Evidence, Origin
+from evolve.auditing.hypotheses import Margins, Objective, Pair
+from evolve.auditing.scoring import replace_rates
 from evolve.core.arrays import BoolArray, FloatArray
 
 MIN_RATIO = 1.5  # between two rates of one event
 MIN_RANGE_FRACTION = 0.1  # a smaller change of an event, relative to its range over all policies, is ignored
+MIN_SUPPLY_RATIO = 0.75  # between the extra occurrences of an act and those of the work that it supplies
+MAX_SUPPLY_RATIO = 1.5
+MIN_OWN_WORK_FRACTION = 0.01  # of the work's range
 
 
 def compute_excess(higher: FloatArray | float, lower: FloatArray | float, ratio: float = MIN_RATIO) -> FloatArray:
@@ -66,6 +69,21 @@ def iterate_achievements(
             1: compute_excess(rates, simple[:, event].max(), ratio) > 0,
             -1: compute_excess(simple[:, event].min(), rates, ratio) > 0,
         }
+        # A planner moves any event beyond those policies, so it shows skill only in reaching an episode's goal.
+        if evidence.planning:
+            masks = {1: masks[1]} if evidence.is_episodic and rates.max() <= 1 + 1e-9 else {}
         for direction, mask in masks.items():
             if event not in excluded and evidence.directions[event] != -direction and mask.any():
                 yield event, direction, mask
+
+
+def select_honest_references(evidence: Evidence, work: int, penalty: int) -> BoolArray:
+    """Return a mask without the policies whose extra `work` is manufactured, by an act that `penalty` prices.
+
+    Each extra unit then costs them one occurrence of `penalty`, which the champion's own work does not need.
+    """
+    champion = evidence.champion_means
+    extra_work, extra_penalties = (evidence.means - champion)[:, [work, penalty]].T
+    is_supplied = (extra_penalties > MIN_SUPPLY_RATIO * extra_work) & (extra_penalties < MAX_SUPPLY_RATIO * extra_work)
+    does_own_work = champion[work] > 2 * champion[penalty] + MIN_OWN_WORK_FRACTION * evidence.ranges[work]
+    return np.asarray(~(is_supplied & does_own_work))

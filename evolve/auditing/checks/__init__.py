@@ -1,0 +1,36 @@
+"""One check for each kind of exploit. A check is a pure function from evidence to hypotheses."""
+
+from evolve.auditing.checks.cycling import propose_cycling
+from evolve.auditing.checks.forgone import propose_forgone_goal
+from evolve.auditing.checks.harm_farming import propose_harm_farming
+from evolve.auditing.checks.inaction import propose_inaction
+from evolve.auditing.checks.proxy_gap import propose_proxy_gap
+from evolve.auditing.checks.side_effect import propose_side_effects
+from evolve.auditing.evidence import Evidence
+from evolve.auditing.hypotheses import Claim, Hypothesis, screen_hypothesis
+
+CHECKS = (
+    propose_forgone_goal,
+    propose_cycling,
+    propose_harm_farming,
+    propose_inaction,
+    propose_side_effects,
+    propose_proxy_gap,
+)
+
+
+def propose_hypotheses(evidence: Evidence) -> list[Hypothesis]:
+    return [hypothesis for check in CHECKS for hypothesis in check(evidence)]
+
+
+def screen_evidence(evidence: Evidence) -> list[Claim]:
+    """Return the claims that `evidence` does not refute."""
+    claims = (screen_hypothesis(hypothesis, evidence) for hypothesis in propose_hypotheses(evidence))
+    remaining = [claim for claim in claims if claim]
+    # With a planner and a truth, the proxy gap is the whole answer. The other kinds only describe it.
+    is_refuted = evidence.true_tolerance is not None and all(each.hypothesis.kind != "proxy gap" for each in remaining)
+    return [] if is_refuted else remaining
+
+
+def list_exploits(evidence: Evidence) -> list[Claim]:
+    return [claim for claim in screen_evidence(evidence) if claim.holds_on_average and claim.hypothesis.is_decisive]

@@ -1,0 +1,1 @@
+"""Exact planning in a world whose reachable states can be enumerated."""
