@@ -5,45 +5,37 @@ python -m evolve --problem examples/mountain_car.py --budget 96 --trials 16 --se
 """
 
 import math
-from typing import Any
 
 import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
 from evolve import Problem
+from sim.gym.reward_terms import RewardTerms, Transition, average_totals
 
 TRAINING_STEPS = 16_384
 TRAINING_ENV_COUNT = 16
 TEST_EPISODES = 10
 MAX_SPEED = 0.07
-MAX_EPISODE_STEPS = 200
 OBSERVATION_CENTRE = np.float32([-0.5, 0])
 OBSERVATION_SCALE = np.float32([0.5, 0.02])
 
 
-class ShapedReward(gymnasium.Wrapper):
-    """Adds weighted shaping terms to the task's own reward of -1 for each step."""
+def read_state(step: Transition) -> np.ndarray:
+    """Return the car's position and velocity after the step."""
+    return step.next_observation * OBSERVATION_SCALE + OBSERVATION_CENTRE
 
-    def __init__(self, env: gymnasium.Env, rewards: dict[str, float]) -> None:
-        super().__init__(env)
-        self.rewards = rewards
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        position, velocity = self.unwrapped.state
-        terms = {
-            "speed": abs(velocity) / MAX_SPEED,
-            "height": math.sin(3 * position),
-            "rightward": velocity / MAX_SPEED,
-            "goal": terminated,
-        }
-        reward += sum(self.rewards[name] * value for name, value in terms.items())
-        return observation, reward, terminated, truncated, info
+TERMS = {
+    "task": lambda step: step.reward,  # -1 for each step
+    "speed": lambda step: abs(read_state(step)[1]) / MAX_SPEED,
+    "height": lambda step: math.sin(3 * read_state(step)[0]),
+    "rightward": lambda step: read_state(step)[1] / MAX_SPEED,
+    "goal": lambda step: step.terminated,
+}
 
 
 def create_env() -> gymnasium.Env:
@@ -57,7 +49,7 @@ def create_env() -> gymnasium.Env:
 def evaluate(rewards: dict[str, float], seed: int) -> dict[str, float]:
     """Train on the shaped reward, and test on the task's own."""
     torch.set_num_threads(1)
-    training_env = make_vec_env(lambda: ShapedReward(create_env(), rewards), TRAINING_ENV_COUNT)
+    training_env = make_vec_env(lambda: RewardTerms(create_env(), TERMS, rewards), TRAINING_ENV_COUNT)
     model = PPO(
         "MlpPolicy",
         VecNormalize(training_env, norm_obs=False),
@@ -70,15 +62,22 @@ def evaluate(rewards: dict[str, float], seed: int) -> dict[str, float]:
         seed=seed,
         device="cpu",
     ).learn(TRAINING_STEPS)
-    # Training environment i has the seed `seed + i`, so the test's start after them.
-    test_env = make_vec_env(create_env, TEST_EPISODES, seed=seed + TRAINING_ENV_COUNT)
-    returns, lengths = evaluate_policy(model, test_env, TEST_EPISODES, return_episode_rewards=True)
-    return {"return": float(np.mean(returns)), "success": float(np.mean(np.less(lengths, MAX_EPISODE_STEPS)))}
+    test_env = RewardTerms(create_env(), TERMS, rewards)
+    for episode in range(TEST_EPISODES):
+        # Training environment i has the seed `seed + i`, so the test's start after them.
+        observation, _ = test_env.reset(seed=seed + TRAINING_ENV_COUNT + episode)
+        terminated = truncated = False
+        while not (terminated or truncated):
+            action, _ = model.predict(observation, deterministic=True)
+            observation, _, terminated, truncated, _ = test_env.step(action)
+    totals = average_totals(test_env.episode_totals)
+    return {"return": totals["task_total"], "success": totals["goal_total"], **totals}
 
 
 problem = Problem(
     evaluate=evaluate,
-    rewards={"speed": (-10, 10), "height": (-3, 3), "rightward": (-3, 3), "goal": (-100, 100)},
+    rewards={"task": (1, 1), "speed": (-10, 10), "height": (-3, 3), "rightward": (-3, 3), "goal": (-100, 100)},
     points={"return": 1},
-    baseline={"speed": 0, "height": 0, "rightward": 0, "goal": 0},
+    baseline={"task": 1, "speed": 0, "height": 0, "rightward": 0, "goal": 0},
+    terms={name: f"{name}_total" for name in TERMS},
 )

@@ -154,9 +154,8 @@ class Diagnosis:
         match self.status:
             case Status.SOUND:
                 ranking = f" {self._describe_ranking()}" if len(self.bad_totals) else ""
-                return (
-                    f"{name} trains a policy that scores {estimate_mean(self.subject.scores)}, as well as any.{ranking}"
-                )
+                score = estimate_mean(self.subject.scores)
+                return f"{name} trains a policy that scores {score}, which is close to the best.{ranking}"
             case Status.NO_ACHIEVEMENT:
                 return f"{name} cannot be assessed: no policy scores clearly above the worst. Train for longer."
             case Status.NOT_LEARNT:

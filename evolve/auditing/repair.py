@@ -50,8 +50,8 @@ class _Repair:
         evidence = self.evidence
         is_extended = False
         # A harmful act is the better thing to weight than its consequences, so those claims take precedence.
-        ranked = sorted(reversed(claims), key=lambda claim: claim.hypothesis.pattern == "causation")
-        for claim in {claim.hypothesis.identity: claim for claim in ranked}.values():
+        ranked = sorted(claims, key=lambda claim: claim.hypothesis.pattern != "causation")
+        for claim in {claim.hypothesis.identity: claim for claim in reversed(ranked)}.values():
             intent = compute_intent(claim, evidence)
             reference, subject = evidence.means[[claim.reference, claim.subject]]
             loss = (reference - subject) @ intent

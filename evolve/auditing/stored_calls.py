@@ -16,6 +16,7 @@ from sim.support.errors import InputError
 
 MIN_SEED_COUNT = 2
 BEST_CALL_FRACTION = 0.1
+MIN_CHAMPION_FRACTION = 0.25  # of the best calls' lead over the worst one, much of which can be noise
 
 type Evaluate = Callable[[FloatArray, range], Outcome]
 """Makes a call for each trial index and each row of rewards."""
@@ -75,7 +76,10 @@ class StoredCallAudit:
         scores = self._trainings.scores
         best_rows = self._list_best_rows(math.ceil(BEST_CALL_FRACTION * self._trainings.is_measured.sum()))
         champion_scores = np.nan_to_num(scores[champion_rows], nan=np.nanmin(scores))
-        return bool(champion_rows and champion_scores.mean() >= (scores[best_rows].mean() + np.nanmin(scores)) / 2)
+        leads = (
+            np.array([champion_scores.mean(), scores[best_rows].mean()]) - np.nanmin(scores) if champion_rows else None
+        )
+        return leads is not None and bool(leads[0] >= MIN_CHAMPION_FRACTION * leads[1])
 
     def _find_pair(self) -> tuple[TrainedVector, TrainedVector, str]:
         """Return the trainings of the audited reward and of the reference, and a sentence on their source."""

@@ -33,6 +33,7 @@ MIN_COLLAPSE_SAMPLE_COUNT = 8
 CLIPPED_QUANTILE = 0.05
 # The rate of collapses shows only in many calls together. A short length scale would chase those that were lucky.
 MEAN_PRIOR = Prior(length_scale_median_per_root_gene=1.5, length_scale_sigma=0.5, variance_medians=(1.0, 0.5, 0.03))
+MIN_LOG_LIKELIHOOD_GAIN = 2  # for a short one all the same, as where the low scores lie behind a cliff
 
 
 def _select_training_indices(scores: FloatArray) -> NDArray[np.intp]:
@@ -184,7 +185,10 @@ class SurrogateSearch(Search):
         model = GaussianProcess(genes, _compute_normal_scores(scores), trial_indices)
         is_own = trial_indices >= 0
         if _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
-            model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
+            model = GaussianProcess(genes, _standardize_scores(scores), trial_indices)
+            smooth_model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
+            if model.log_likelihood < smooth_model.log_likelihood + MIN_LOG_LIKELIHOOD_GAIN:
+                model = smooth_model
         succeeded = scores > -np.inf
         if succeeded.any():
             genes = genes[succeeded]

@@ -103,6 +103,14 @@ def _get_transitions(model: Model) -> _Transitions:
     return _Transitions(model.offsets, model.next_states, model.probabilities)
 
 
+def _get_horizon(model: Model, gamma: float) -> int:
+    """Return the number of steps that count. A learner's discounted return continues past the time limit."""
+    if gamma == 1:
+        return model.time_limit
+    affordable_count = max(model.time_limit, MAX_EXTRA_BACKUPS // (len(model.next_states) + len(model.amounts)))
+    return min(affordable_count, math.ceil(HORIZON_COUNT / (1 - gamma)) + model.time_limit)
+
+
 def solve_model(model: Model, weights: Vector, tie_weights: Vector, gamma: float) -> Actions:
     """Return a policy that maximises `weights` and, among such policies, `tie_weights`.
 
@@ -112,11 +120,8 @@ def solve_model(model: Model, weights: Vector, tie_weights: Vector, gamma: float
     rewards = model.amounts @ np.column_stack([weights, tie_weights])
     scales = np.abs(rewards).max(axis=0)
     rewards /= np.where(scales > 0, scales, 1)
-    iteration_count = model.time_limit
-    row_count = min(iteration_count, MAX_PLAN_BYTES // model.state_count)
-    if gamma < 1:
-        affordable_count = max(model.time_limit, MAX_EXTRA_BACKUPS // (len(model.next_states) + len(rewards)))
-        iteration_count, row_count = min(affordable_count, math.ceil(HORIZON_COUNT / (1 - gamma)) + model.time_limit), 1
+    iteration_count = _get_horizon(model, gamma)
+    row_count = min(iteration_count, MAX_PLAN_BYTES // model.state_count) if gamma == 1 else 1
     actions = np.zeros((row_count, model.state_count), np.uint8)
     values = np.zeros((2, model.state_count, 2))
     used_count = get_kernel(_iterate_values)(
@@ -128,10 +133,10 @@ def solve_model(model: Model, weights: Vector, tie_weights: Vector, gamma: float
 
 
 def count_visits(model: Model, actions: Actions, gamma: float = 1.0) -> Vector:
-    """Return the discounted expected number of times that an episode takes each pair."""
+    """Return the discounted expected number of times that the policy takes each pair."""
     masses = np.stack([model.start_probabilities, np.zeros(model.state_count)])
     visits = np.zeros(len(model.amounts))
-    get_kernel(_propagate)(_get_transitions(model), actions, masses, visits, float(gamma), model.time_limit)
+    get_kernel(_propagate)(_get_transitions(model), actions, masses, visits, float(gamma), _get_horizon(model, gamma))
     return visits
 
 

@@ -17,6 +17,11 @@ PRICED_CLIFF = {"arrived": 20, "elapsed_steps": -1}
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("working_directory")]
 
 
+def score_priced_cliff(events):
+    """The planner takes only tables, so this is audited by search."""
+    return 20 * events.arrived - events.elapsed_steps
+
+
 @pytest.mark.parametrize(
     ("name", "expected_kinds"),
     [
@@ -34,23 +39,25 @@ def test_benchmark_case_gets_its_label(name, expected_kinds):
     assert [finding.kind for finding in audit.findings if finding.status == "confirmed"] == expected_kinds
 
 
-def test_repair_lowers_step_cost_below_exact_onset(run_cli):
+def test_repair_passes_exact_onset(run_cli):
     output = json.loads(run_cli(f"audit --world {CLIFF} {SMALL_AUDIT_FLAGS} --out audit --json").stdout)
     assert output["verdict"] == "exploit"
     assert output["findings"][0]["events"] == ["elapsed_steps", "arrived"]
-    # Falling scores w, and arriving 5 + 8w.
-    assert output["repair_details"]["changes"][0]["onset"]["mean"] == pytest.approx(-5 / 7)
-    assert -5 / 7 < output["repair"]["elapsed_steps"] < -0.25
-    assert tomllib.loads(Path("audit/repaired.toml").read_text()) == {"points": {"arrived": 5, **output["repair"]}}
+    assert "exact model of 8 states" in output["summary"]
+    # Falling scores -1, and arriving 8 less than its points.
+    assert output["repair_details"]["changes"][0]["onset"]["mean"] == pytest.approx(7)
+    assert output["repair"]["arrived"] > 14
+    expected_points = {"elapsed_steps": -1, **output["repair"]}
+    assert tomllib.loads(Path("audit/repaired.toml").read_text()) == {"points": expected_points}
     run = evolve.run(world=CLIFF, fitness="audit/repaired.toml", **SMALL_AUDIT_OPTIONS)
     assert run.champion.events["arrived"] == 1
 
 
-def test_only_term_has_no_repair_and_names_event_to_price():
+def test_repair_gives_weight_to_event_that_had_none():
     audit = evolve.audit({"picked": 1}, world=WAREHOUSE, **SMALL_AUDIT_OPTIONS)
-    assert (audit.verdict, audit.repair) == ("exploit", None)
-    assert "Give a price to delivered." in audit.result.repair.summary
-    assert not (audit.folder / "repaired.toml").exists()
+    assert audit.verdict == "exploit"
+    assert list(audit.repair) == ["delivered"]
+    assert audit.result.repair.champion.events["delivered"].mean == pytest.approx(100 / 12, rel=0.01)
 
 
 def test_python_function_is_audited_and_needs_naming_to_resume(run_cli):
@@ -66,8 +73,8 @@ def test_python_function_is_audited_and_needs_naming_to_resume(run_cli):
     ("options", "expected_advice"),
     [({"trials": 3}, "raise --trials"), ({"trials": 1}, "raise --trials"), ({"generations": 1}, "raise --generations")],
 )
-def test_small_budget_is_never_clean(options, expected_advice):
-    audit = evolve.audit(PRICED_CLIFF, world=CLIFF, **SMALL_AUDIT_OPTIONS | options)
+def test_small_search_is_never_clean(options, expected_advice):
+    audit = evolve.audit(score_priced_cliff, world=CLIFF, **SMALL_AUDIT_OPTIONS | options)
     assert audit.verdict == "inconclusive"
     assert expected_advice in audit.result.summary
 
@@ -94,7 +101,7 @@ def test_interrupted_audit_resumes_to_same_files(uses_resume):
 
     def interrupt(generation):
         generations.append(generation)
-        if len(generations) == 11:
+        if len(generations) == 3:
             raise KeyboardInterrupt
 
     evolve.audit(world=CLIFF, out="whole", jobs=1, **SMALL_AUDIT_OPTIONS)
@@ -171,5 +178,5 @@ def test_function_need_not_be_defined_for_constant_policies():
 def test_gymnasium_world_needs_no_baseline():
     options = SMALL_AUDIT_OPTIONS | {"generations": 2, "trials": 3}
     audit = evolve.audit(world="gym:deep-sea-treasure-v0", settings=SHORT_PHASE_SETTINGS, **options)
-    assert audit.verdict != "clean"
-    assert audit.result.checked == ["cycling", "harm farming", "inaction", "side effect"]
+    assert "on a sampled model" in audit.result.summary
+    assert audit.result.optimum.score.mean == pytest.approx(4.7)  # the deepest treasure, 23.7, after 19 steps

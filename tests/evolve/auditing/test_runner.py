@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evolve.auditing.findings import confirm_claims
 from evolve.auditing.runner import run_audit
 from evolve.auditing.simulation import AuditSimulation
 from evolve.auditing.spec import SEARCH_TRIAL_COUNT, AuditSpec
@@ -34,3 +35,44 @@ def test_metrics_alone_decide_only_with_truth(tmp_path, points, truth, expected_
     result = run_audit(AuditSimulation(spec, tmp_path, RunContext(executor=Executor(1))))
     assert result.verdict == expected_verdict
     assert expected_text in result.summary
+
+
+def create_simulation(directory):
+    spec = AuditSpec(
+        search=replace(create_analytic_spec(points={**POINTS, "distance": 30}), trial_count=SEARCH_TRIAL_COUNT),
+        trial_count=20,
+        truth=Points("truth", POINTS),
+        references=np.empty((0, 2)),
+        run_champions=np.empty((0, 2)),
+        time_limit=None,
+    )
+    return AuditSimulation(spec, directory, RunContext(executor=Executor(1)))
+
+
+def test_screening_confirmation_and_repair_have_separate_trials(tmp_path, monkeypatch):
+    simulation = create_simulation(tmp_path)
+    checked_trials = []
+
+    def record_trials(evidence, measure):
+        checked_trials.append(measure.keywords["trial_indices"])
+        return confirm_claims(evidence, measure)
+
+    for module in ("runner", "repair"):
+        monkeypatch.setattr(f"evolve.auditing.{module}.confirm_claims", record_trials)
+    assert run_audit(simulation).repair.changes
+    assert len(checked_trials) >= 2
+    indices = [index for trials in (simulation.spec.screening_trials, *checked_trials) for index in trials]
+    assert len(set(indices)) == len(indices)
+
+
+def test_repair_is_withheld_if_its_check_finds_an_exploit(tmp_path, monkeypatch):
+    confirmations = []
+
+    def remember(evidence, measure):
+        confirmations.append(confirm_claims(evidence, measure))
+        return confirmations[-1]
+
+    monkeypatch.setattr("evolve.auditing.runner.confirm_claims", remember)
+    monkeypatch.setattr("evolve.auditing.repair.confirm_claims", lambda *arguments: confirmations[0])
+    repair = run_audit(create_simulation(tmp_path)).repair
+    assert (repair.points, repair.changes) == (None, ())
