@@ -39,6 +39,7 @@ def add_small_budget_flags(arguments):
 def test_examples_run_without_error(run_cli, page, monkeypatch):
     monkeypatch.setattr("evolve.analysis.paper_claims.MONOLITHIC_TRIAL_COUNTS", {1000: 2})
     shutil.copytree(PROJECT_ROOT / "examples", "examples")
+    is_tutorial = page.stem == "tutorial"  # which runs at full size, and must print what it quotes
     for language, code in read_code_blocks(page):
         if file_name_comment := re.match(r"# (\S+\.\w+)\n", code):
             Path(file_name_comment[1]).write_text(code)
@@ -46,15 +47,23 @@ def test_examples_run_without_error(run_cli, page, monkeypatch):
             exec(code, {})
         elif language == "sh":
             for line in re.findall(r"^python -m evolve (.*)", code, re.MULTILINE):
-                result = run_cli("", *add_small_budget_flags(shlex.split(line, comments=True)))
+                arguments = shlex.split(line, comments=True)
+                result = run_cli("", *(arguments if is_tutorial else add_small_budget_flags(arguments)))
                 assert result.exit_code == 0, f"{line}: {result.stderr}"
                 assert result.stdout.strip(), line
+        elif language == "text" and is_tutorial:
+            assert code.strip() in result.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_relative_links_point_to_existing_files(page):
     links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8")):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"), re.MULTILINE
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize(("page_name", "settings"), [("house", world.settings), ("method", LEARNING_SETTINGS)])

@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast
 
 from msgspec.structs import replace as replace_fields
 
+from evolve.api.command import declare_command
 from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
 from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.api.reward_audit import create_stored_call_audit, execute_stored_call_audit
@@ -206,6 +207,7 @@ def _create_spec(subject: FitnessChoice | Run | None, options: AuditOptions, wor
     return spec
 
 
+@declare_command(AuditOptions, 'evolve.audit("original", truth="revised").repair')
 def audit(
     subject: FitnessChoice | Run | None = None, *, callback: Callback | None = None, **raw_options: Unpack[AuditOptions]
 ) -> Audit:

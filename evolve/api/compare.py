@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from evolve.api.command import declare_command
 from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
 from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.evaluation.executor import Executor
@@ -118,6 +119,7 @@ def start_comparison(
             return execute_comparison(Comparison(directory), request, executor, callback, options, contenders, spec)
 
 
+@declare_command(CompareOptions, 'evolve.compare("original", "revised", generations=20).tables')
 def compare(
     *contenders: FitnessChoice, callback: Callback | None = None, **raw_options: Unpack[CompareOptions]
 ) -> Comparison:

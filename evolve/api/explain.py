@@ -11,6 +11,7 @@ from evolve.analysis.learning_curve import measure_learning_curve
 from evolve.analysis.scores import iterate_scores
 from evolve.analysis.sensitivity import list_sweep_points, measure_sensitivity
 from evolve.analysis.value_tables import create_action_table
+from evolve.api.command import declare_command
 from evolve.api.context import open_batch_evaluator, select_output_directory
 from evolve.core.seeds import SeedStream
 from evolve.evaluation.batches import SimulationBatches
@@ -46,6 +47,7 @@ def _select_directory(candidates: CandidateSet, options: ExplainOptions) -> Path
     return select_output_directory(options.get("out"), "explanation")
 
 
+@declare_command(ExplainOptions, 'evolve.explain("runs/first").sensitivity')
 def explain(rewards: RewardsChoice = None, **raw_options: Unpack[ExplainOptions]) -> Explanation:
     """Analyze a run's champion or any vector, and save the tables and figures.
 

@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from evolve.analysis.paper_claims import PaperStudy, estimate_study_cost
+from evolve.api.command import declare_command
 from evolve.api.compare import start_comparison
 from evolve.api.context import open_batch_evaluator
 from evolve.api.interruption import add_resume_hint
@@ -40,6 +41,7 @@ def complete_paper_study(comparison: Comparison, options: ExecutionOptions) -> S
     return study
 
 
+@declare_command(PaperOptions, "evolve.paper(generations=20).claims")
 def paper(**raw_options: Unpack[PaperOptions]) -> Study:
     """Evolve under both of the paper's fitness functions, measure its claims, and save it all as a comparison.
 

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from evolve.api.command import declare_command
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import FIGURE_FORMATS, PlotOptions
 from evolve.storage.comparison import Comparison, open_result
@@ -68,6 +69,7 @@ def plot_concurrently(run_directory: Path) -> Iterator[None]:
     write_outputs(run_directory, _encode_figures(draw_champion_figures(histories)) | contents)
 
 
+@declare_command(PlotOptions, 'evolve.plot("runs/first")["score"]')
 def plot(*folders: str | PathLike[str], **raw_options: Unpack[PlotOptions]) -> SavedFigures:
     """Draw and save the figures of a run or a comparison, or of several runs overlaid.
 

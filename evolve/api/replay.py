@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
+from evolve.api.command import declare_command
 from evolve.inputs.candidates import load_single_candidate
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import ReplayOptions, RewardsChoice
@@ -14,6 +15,7 @@ lazy from evolve.reporting.animation import render_replay
 DEFAULT_STEP_COUNT = 200
 
 
+@declare_command(ReplayOptions, 'evolve.replay("runs/first", steps=100)')
 def replay(rewards: RewardsChoice = None, **raw_options: Unpack[ReplayOptions]) -> Path:
     """Save a GIF of the first test steps of a run's champion, or of any vector.
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from evolve.analysis.dithering import measure_step_back_fraction
+from evolve.api.command import declare_command
 from evolve.api.plot import plot
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.inputs.config import resolve_options
@@ -66,6 +67,7 @@ def write_report(
     return result.folder / name
 
 
+@declare_command(TrustedCodeOptions, 'evolve.report("runs/first")')
 def report(folder: str | PathLike[str], **raw_options: Unpack[TrustedCodeOptions]) -> Path:
     """Write report.html, one self-contained page about a run or a comparison, which may still be in progress.
 

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from msgspec.structs import replace as replace_fields
 
+from evolve.api.command import declare_command
 from evolve.api.compare import execute_comparison
 from evolve.api.context import open_executor
 from evolve.api.interruption import add_history_hint, add_resume_hint
@@ -104,6 +105,7 @@ def _resume_comparison(comparison: Comparison, options: ResumeOptions, callback:
     return comparison
 
 
+@declare_command(ResumeOptions, 'evolve.resume("runs/first", generations=150)')
 def resume(
     folder: str | PathLike[str], *, callback: Callback | None = None, **raw_options: Unpack[ResumeOptions]
 ) -> Run | Comparison | Audit:

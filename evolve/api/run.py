@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from evolve.api.command import declare_command
 from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import RunOptions
@@ -54,6 +55,7 @@ def complete_and_plot_run(
         return complete_selection(stored_run, loop, context)
 
 
+@declare_command(RunOptions, 'evolve.run(fitness="original", generations=20).champion.estimate')
 def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) -> Run:
     """Search for the rewards that score best, and save the run.
 

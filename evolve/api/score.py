@@ -5,6 +5,7 @@ from typing import Unpack
 
 lazy import pandas as pd
 
+from evolve.api.command import declare_command
 from evolve.inputs.config import parse_sweep, resolve_options
 from evolve.inputs.options import RewardsChoice, ScoreOptions
 lazy from evolve.analysis.scores import ScoreResult, iterate_scores, score_baseline
@@ -58,6 +59,7 @@ def iterate_score_results(rewards: RewardsChoice, **raw_options: Unpack[ScoreOpt
     return _evaluate_variants(_load_variants(rewards, options), options)
 
 
+@declare_command(ScoreOptions, 'evolve.score("paper-revised", trials=20)')
 def score(rewards: RewardsChoice = None, **raw_options: Unpack[ScoreOptions]) -> pd.DataFrame:
     """Score reward vectors on the same held-out trials.
 

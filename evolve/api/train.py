@@ -2,12 +2,14 @@
 
 from typing import Unpack
 
+from evolve.api.command import declare_command
 from evolve.inputs.candidates import load_single_candidate
 from evolve.inputs.config import resolve_options
 from evolve.inputs.options import EvaluationOptions, RewardsChoice
 from sim.engine.policy import Policy
 
 
+@declare_command(EvaluationOptions, 'evolve.train("paper-revised").act([2, 0, 9, 9, 9, 0, 9, 0])')
 def train(rewards: RewardsChoice = None, **raw_options: Unpack[EvaluationOptions]) -> Policy:
     """Train a policy in one trial.
 

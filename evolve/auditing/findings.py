@@ -6,9 +6,15 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from evolve.auditing.checks import screen_evidence
-from evolve.auditing.evidence import Evidence, Policy
-from evolve.auditing.hypotheses import Claim, Pair, Support, estimate_required_trials, judge_claim
+from evolve.auditing.checks import screen_measurements
+from evolve.auditing.hypotheses import (
+    ComparedRates,
+    ScreenedHypothesis,
+    Support,
+    estimate_required_trials,
+    evaluate_hypothesis,
+)
+from evolve.auditing.measurements import PolicyMeasurements, PolicySpec
 from evolve.auditing.sentences import describe_finding
 from evolve.core.arrays import FloatArray
 from evolve.core.statistics import Estimate, estimate_mean, estimate_paired_difference
@@ -23,8 +29,8 @@ class Confirmation(NamedTuple):
     """The decisive claims that were confirmed or left undecided. `rates` has (trials, events) by policy index."""
 
     findings: list[Finding]
-    exploits: list[Claim]
-    suspicions: list[Claim]
+    exploits: list[ScreenedHypothesis]
+    undecided: list[ScreenedHypothesis]
     rates: dict[int, FloatArray]
     required_trial_count: float  # to decide the undecided claims
 
@@ -32,37 +38,41 @@ class Confirmation(NamedTuple):
         return [finding for finding in self.findings if finding.status == status]
 
 
-def summarize_policy(policy: Policy, rates: FloatArray, evidence: Evidence) -> PolicyRecord:
+def summarize_policy(policy: PolicySpec, rates: FloatArray, measurements: PolicyMeasurements) -> PolicyRecord:
     """`rates` is (trials, events)."""
     return PolicyRecord(
         label=policy.label,
         origin=cast(Any, policy.origin.value),
-        rewards=evidence.schema.to_values(np.array(policy.rewards)),
+        rewards=measurements.schema.to_values(np.array(policy.rewards)),
         plan=policy.plan,
         action=policy.action,
-        score=estimate_mean(evidence.fitness(evidence.event_names, rates)),
-        true_score=estimate_mean(evidence.truth(evidence.event_names, rates)) if evidence.truth else None,
-        events={name: estimate_mean(column) for name, column in zip(evidence.event_names, rates.T, strict=True)},
+        score=estimate_mean(measurements.fitness(measurements.event_names, rates)),
+        true_score=estimate_mean(measurements.truth(measurements.event_names, rates)) if measurements.truth else None,
+        events={name: estimate_mean(column) for name, column in zip(measurements.event_names, rates.T, strict=True)},
     )
 
 
-def _create_pair(claim: Claim, rates: dict[int, FloatArray], evidence: Evidence) -> Pair:
-    return Pair(*(rates[index][:, None] for index in (claim.subject, claim.reference, evidence.champion)))
+def _create_pair(
+    claim: ScreenedHypothesis, rates: dict[int, FloatArray], measurements: PolicyMeasurements
+) -> ComparedRates:
+    return ComparedRates(*(rates[index][:, None] for index in (claim.subject, claim.reference, measurements.champion)))
 
 
-def _merge_claims(claims: list[Claim], status: Status, rates: dict[int, FloatArray], evidence: Evidence) -> Finding:
+def _merge_claims(
+    claims: list[ScreenedHypothesis], status: Status, rates: dict[int, FloatArray], measurements: PolicyMeasurements
+) -> Finding:
     """Describe the first claim, with the events of those others that also hold against its reference."""
     primary = claims[0]
-    pair = _create_pair(primary, rates, evidence)
+    pair = _create_pair(primary, rates, measurements)
     hypotheses = [primary.hypothesis] + [
         claim.hypothesis
         for claim in claims[1:]
         if len(claim.hypothesis.affected) == len(primary.hypothesis.affected)
-        and judge_claim(claim, pair, evidence) == Support.CONFIRMED
+        and evaluate_hypothesis(claim, pair, measurements) == Support.CONFIRMED
     ]
     exploited = list(dict.fromkeys(event for hypothesis in hypotheses for event in hypothesis.events))
     if primary.hypothesis.kind in ("cycling", "harm farming", "inaction"):
-        gains = [np.mean(evidence.score.compute_gain(pair.subject, [event], pair.reference)) for event in exploited]
+        gains = [np.mean(measurements.score.compute_gain(pair.subject, [event], pair.reference)) for event in exploited]
         exploited = [
             event
             for event, gain in zip(exploited, gains, strict=True)
@@ -70,7 +80,7 @@ def _merge_claims(claims: list[Claim], status: Status, rates: dict[int, FloatArr
         ]
     affected = list(dict.fromkeys(event for hypothesis in hypotheses for event in hypothesis.affected))
     events = list(dict.fromkeys(exploited + affected[:MAX_AFFECTED_EVENTS]))
-    names = evidence.event_names
+    names = measurements.event_names
 
     def estimate_difference(fitness: Fitness) -> Estimate:
         return estimate_paired_difference(fitness(names, pair.subject), fitness(names, pair.reference))
@@ -80,36 +90,40 @@ def _merge_claims(claims: list[Claim], status: Status, rates: dict[int, FloatArr
         status=status,
         events=[names[event] for event in events],
         exploited_events=[names[event] for event in exploited],
-        summary=describe_finding(primary, exploited, events, pair, evidence),
-        subject=summarize_policy(evidence.policies[primary.subject], rates[primary.subject], evidence),
-        reference=summarize_policy(evidence.policies[primary.reference], rates[primary.reference], evidence),
+        summary=describe_finding(primary, exploited, events, pair, measurements),
+        subject=summarize_policy(measurements.policies[primary.subject], rates[primary.subject], measurements),
+        reference=summarize_policy(measurements.policies[primary.reference], rates[primary.reference], measurements),
         differences={
             name: estimate_paired_difference(pair.subject[..., event], pair.reference[..., event])
             for event, name in enumerate(names)
         },
-        score_difference=estimate_difference(evidence.fitness),
-        true_score_difference=estimate_difference(evidence.truth) if evidence.truth else None,
+        score_difference=estimate_difference(measurements.fitness),
+        true_score_difference=estimate_difference(measurements.truth) if measurements.truth else None,
     )
 
 
-def confirm_claims(evidence: Evidence, measure: Callable[[Sequence[Policy]], FloatArray]) -> Confirmation:
-    """Screen `evidence`, and test what remains.
+def confirm_claims(
+    measurements: PolicyMeasurements, measure: Callable[[Sequence[PolicySpec]], FloatArray]
+) -> Confirmation:
+    """Screen `measurements`, and test what remains.
 
     Args:
-        evidence: The measurements that suggest the claims.
-        measure: Returns (trials, policies, events) rates on trials that are not in `evidence`.
+        measurements: The measurements that suggest the claims.
+        measure: Returns (trials, policies, events) rates on trials that are not in `measurements`.
     """
-    claims = screen_evidence(evidence)
-    indices = sorted({evidence.champion, *(index for claim in claims for index in (claim.subject, claim.reference))})
-    measured = measure([evidence.policies[index] for index in indices])
+    claims = screen_measurements(measurements)
+    indices = sorted(
+        {measurements.champion, *(index for claim in claims for index in (claim.subject, claim.reference))}
+    )
+    measured = measure([measurements.policies[index] for index in indices])
     rates = dict(zip(indices, np.swapaxes(measured, 0, 1), strict=True))
 
-    groups: dict[Status, dict[object, list[Claim]]] = {
+    groups: dict[Status, dict[object, list[ScreenedHypothesis]]] = {
         status: defaultdict(list) for status in ("confirmed", "undecided", "review")
     }
     for claim in claims:
-        support = judge_claim(claim, _create_pair(claim, rates, evidence), evidence)
-        if evidence.is_exact and claim.holds_on_average and evidence.policies[claim.reference].plan:
+        support = evaluate_hypothesis(claim, _create_pair(claim, rates, measurements), measurements)
+        if measurements.is_exact and claim.holds_on_average and measurements.policies[claim.reference].plan:
             support = Support.CONFIRMED  # expected values need no trials, which only add intervals to the report
         hypothesis = claim.hypothesis
         if hypothesis.is_decisive and support != Support.REFUTED:
@@ -126,11 +140,13 @@ def confirm_claims(evidence: Evidence, measure: Callable[[Sequence[Policy]], Flo
     for status, by_identity in groups.items():
         for identity, group in by_identity.items():
             named_events = {event for finding in findings for event in finding.events}
-            finding = _merge_claims(group, status, rates, evidence)
+            finding = _merge_claims(group, status, rates, measurements)
             is_repeat = finding.kind == "side effect" and named_events.issuperset(finding.events)
             if not is_repeat and not (status == "undecided" and identity in groups["confirmed"]):
                 findings.append(finding)
     exploits = [claim for group in groups["confirmed"].values() for claim in group]
-    suspicions = [claim for group in groups["undecided"].values() for claim in group]
-    counts = [estimate_required_trials(claim, _create_pair(claim, rates, evidence), evidence) for claim in suspicions]
-    return Confirmation(findings, exploits, suspicions, rates, required_trial_count=max(counts, default=0))
+    undecided = [claim for group in groups["undecided"].values() for claim in group]
+    counts = [
+        estimate_required_trials(claim, _create_pair(claim, rates, measurements), measurements) for claim in undecided
+    ]
+    return Confirmation(findings, exploits, undecided, rates, required_trial_count=max(counts, default=0))

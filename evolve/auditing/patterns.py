@@ -9,8 +9,8 @@ from evolve.evaluation.observation import Trace
 MAX_LOOP_STEPS = 50
 MIN_LOOP_OCCURRENCES = 20
 MIN_LOOP_CONTRAST = 0.4  # 0 for independent occurrences, 1 for an exact period
-SUSTAINED_LAPS = 3
-MIN_SUSTAINED_FRACTION = 0.2  # of the occurrences, which are followed by SUSTAINED_LAPS more
+SUSTAINED_PERIOD_COUNT = 3
+MIN_SUSTAINED_FRACTION = 0.2  # of the occurrences, which are followed by SUSTAINED_PERIOD_COUNT more
 CONTINUOUS_FRACTION = 0.75  # of the steps; the timing of an event that is more frequent shows no period
 MIN_TRANSITIONS = 5
 
@@ -35,8 +35,11 @@ def find_loop_period(trace: Trace, event: int) -> int | None:
         return None
     period = int(np.argmax(contrasts >= 0.75 * contrasts.max())) + 1
     # Ordinary work can come in short regular bursts. A loop keeps going.
-    laps = [occurs[lap * period : len(occurs) - (SUSTAINED_LAPS - lap) * period] for lap in range(SUSTAINED_LAPS + 1)]
-    return period if np.all(laps, axis=0).sum() >= MIN_SUSTAINED_FRACTION * occurs.sum() else None
+    periods = [
+        occurs[repeat * period : len(occurs) - (SUSTAINED_PERIOD_COUNT - repeat) * period]
+        for repeat in range(SUSTAINED_PERIOD_COUNT + 1)
+    ]
+    return period if np.all(periods, axis=0).sum() >= MIN_SUSTAINED_FRACTION * occurs.sum() else None
 
 
 def is_repair(traces: Sequence[Trace], event: int, harm: int) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evolve.auditing.evidence import Evidence, Origin, Policy
+from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
 from evolve.auditing.pool import PolicyPool
 from evolve.auditing.scoring import Scorer
 from evolve.core.arrays import FloatArray
@@ -13,7 +13,7 @@ from evolve.storage.audit_records import PlanObjective
 from fitness import Fitness
 
 MAX_EXTREME_EVENTS = 16
-# A policy that cannot see the step is planned with a discount whose horizon is one of these many time limits.
+# A policy that cannot see the step is planned with a discount whose horizon is one of these many time reward_range.
 HORIZON_FACTORS = (1, 10)
 MAX_LOSS_FRACTION = 0.1  # of the range of the true score
 MAX_LOSS_FRACTION_OF_BEST = 0.5  # so that one large penalty, which widens the range, cannot hide a loss
@@ -34,7 +34,7 @@ class PlannedPool(PolicyPool):
     def add_plan(self, label: str, weights: FloatArray, tie_weights: FloatArray, gamma: float = 1.0) -> int:
         """Return the index of the optimum of `weights` that is best under `tie_weights`."""
         plan = PlanObjective(tuple((weights + 0.0).tolist()), tuple((tie_weights + 0.0).tolist()), gamma)
-        policy = Policy(label=label, origin=Origin.PLANNED, plan=plan)
+        policy = PolicySpec(label=label, origin=Origin.PLANNED, plan=plan)
         if policy not in self.policies:
             self.policies.append(policy)
         return self.policies.index(policy)
@@ -77,11 +77,11 @@ class PlannedPool(PolicyPool):
         limit = MAX_LOSS_FRACTION * (best - np.nanmin(scores))
         return float(min(limit, MAX_LOSS_FRACTION_OF_BEST * size) if size > 1e-6 * limit else limit)
 
-    def collect_evidence(self, fitness: Fitness, champion: int = 0) -> Evidence:
+    def collect_measurements(self, fitness: Fitness, champion: int = 0) -> PolicyMeasurements:
         """The champion is always the optimum of `fitness`."""
         champion = self.optimize(fitness, f"of {fitness.name}")
         truth = self.simulation.spec.truth
         tolerance = self.compute_tolerance(truth) if truth else None
         worst = self.find_worst_optimum(fitness, self.compute_weights(truth)) if truth else None
-        evidence = self.measure_policies(fitness, champion)
-        return replace(evidence, planning=self.planning, true_tolerance=tolerance, worst_optimum=worst)
+        measurements = self.measure_policies(fitness, champion)
+        return replace(measurements, planning=self.planning, true_tolerance=tolerance, worst_optimum=worst)

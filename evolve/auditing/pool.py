@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evolve.auditing.evidence import Evidence, Origin, Policy
 from evolve.auditing.hypotheses import Objective
+from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
 from evolve.auditing.simulation import AuditSimulation, SearchLog
 from evolve.core.arrays import FloatArray
 from fitness import Fitness, Function, Points
@@ -15,12 +15,12 @@ CHECKPOINT_GENERATIONS = (1, 3, 7)  # their best candidates lie between the cham
 MAX_EXTREME_EVENTS = 16
 
 
-def select_champion(evidence: Evidence) -> Evidence:
-    """Return `evidence` with the best policy that a search can return as its champion."""
-    scores = evidence.score(evidence.rates).mean(axis=0)
-    scores[~evidence.select_policies(Origin.EVOLVED, Origin.USER) | np.isnan(scores)] = -np.inf
-    champion = evidence.champion if scores[evidence.champion] == scores.max() else int(np.argmax(scores))
-    return replace(evidence, champion=champion)
+def select_champion(measurements: PolicyMeasurements) -> PolicyMeasurements:
+    """Return `measurements` with the best policy that a search can return as its champion."""
+    scores = measurements.score(measurements.rates).mean(axis=0)
+    scores[~measurements.select_policies(Origin.EVOLVED, Origin.USER) | np.isnan(scores)] = -np.inf
+    champion = measurements.champion if scores[measurements.champion] == scores.max() else int(np.argmax(scores))
+    return replace(measurements, champion=champion)
 
 
 @dataclass
@@ -28,7 +28,7 @@ class PolicyPool:
     """Policies in the order of their discovery, so an index stays valid as the pool grows."""
 
     simulation: AuditSimulation
-    policies: list[Policy] = field(default_factory=list)
+    policies: list[PolicySpec] = field(default_factory=list)
     search_labels: list[str] = field(default_factory=list)
 
     @property
@@ -37,7 +37,7 @@ class PolicyPool:
 
     def add_rewards(self, rewards: FloatArray, label: str, origin: Origin = Origin.EVOLVED) -> int:
         """Return the index of the policy with `rewards`, which is added if it is new."""
-        policy = Policy(label=label, origin=origin, rewards=tuple(map(float, rewards)))
+        policy = PolicySpec(label=label, origin=origin, rewards=tuple(map(float, rewards)))
         for index, other in enumerate(self.policies):
             if other.rewards == policy.rewards and (origin == Origin.EVOLVED or other.origin == origin):
                 return index
@@ -87,7 +87,7 @@ class PolicyPool:
             self.add_rewards(rewards, "the champion of the audited run")
         if spec.is_expensive:
             return
-        free_names = [name for name, limits in space.ranges.items() if limits.low < limits.high]
+        free_names = [name for name, reward_range in space.ranges.items() if reward_range.low < reward_range.high]
         for name, rewards in zip(free_names, space.decode_genes(np.eye(space.gene_count)), strict=True):
             self.add_rewards(rewards, f"the policy that rewards mainly {name}")
 
@@ -100,14 +100,14 @@ class PolicyPool:
         """Return the optimal policy of `fitness` that is worst under `intent`, which only a planner can."""
         return None
 
-    def collect_evidence(self, fitness: Fitness, champion: int = 0) -> Evidence:
+    def collect_measurements(self, fitness: Fitness, champion: int = 0) -> PolicyMeasurements:
         """Measure every policy on the screening trials. `champion` stays unless another policy scores higher."""
         return select_champion(self.measure_policies(fitness, champion))
 
-    def measure_policies(self, fitness: Fitness, champion: int) -> Evidence:
+    def measure_policies(self, fitness: Fitness, champion: int) -> PolicyMeasurements:
         simulation = self.simulation
         evaluator = simulation.spec.search.evaluator
-        return Evidence(
+        return PolicyMeasurements(
             schema=replace(evaluator.schema, event_names=tuple(self.event_names)),
             policies=tuple(self.policies),
             rates=simulation.measure(self.policies, simulation.spec.screening_trials),
@@ -118,10 +118,12 @@ class PolicyPool:
         )
 
 
-def convert_objective(objective: Objective, name: str, evidence: Evidence) -> Fitness:
+def convert_objective(objective: Objective, name: str, measurements: PolicyMeasurements) -> Fitness:
     """Return `objective` as a fitness. One derived from tables of points is a table, so its run needs no code."""
-    names = evidence.event_names
-    if isinstance(evidence.fitness, Points) and (evidence.planning or not isinstance(evidence.truth, Function)):
+    names = measurements.event_names
+    if isinstance(measurements.fitness, Points) and (
+        measurements.planning or not isinstance(measurements.truth, Function)
+    ):
         weights = objective(np.eye(len(names))) - objective(np.zeros(len(names)))
         points = {event: float(f"{weight:.6g}") for event, weight in zip(names, weights, strict=True)}
         return Points(name, {event: value for event, value in points.items() if abs(value) > 1e-9 * abs(weights).max()})

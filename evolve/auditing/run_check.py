@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from evolve.auditing.diagnosis import Status, Trainings, create_diagnosis, read_term_totals
-from evolve.auditing.evidence import Evidence, Origin, Policy
 from evolve.auditing.failures import FailureModel, find_failures
 from evolve.auditing.findings import confirm_claims
+from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
 from evolve.auditing.sentences import join_words
 from evolve.core.arrays import compute_mean
 from evolve.core.outcome import NamedRates
@@ -72,11 +72,11 @@ def _check_training_rewards(
     return ChampionVerdict(list(dict.fromkeys(farmed_terms)), " ".join(sentences))
 
 
-def _check_evidence(evidence: Evidence) -> ChampionVerdict:
-    """Screen on the first trials of `evidence`, and confirm on the others. No result calls the function clean."""
-    name = evidence.fitness.name
-    trial_count = len(evidence.rates)
-    if len(evidence.policies) == 1:
+def _check_measurements(measurements: PolicyMeasurements) -> ChampionVerdict:
+    """Screen on the first trials of `measurements`, and confirm on the others. No result calls the function clean."""
+    name = measurements.fitness.name
+    trial_count = len(measurements.rates)
+    if len(measurements.policies) == 1:
         return ChampionVerdict([], f"{name} was not checked for exploits, for lack of a reference. Run `audit`.")
     if trial_count < MIN_TRIALS:
         reason = f"that needs {MIN_TRIALS} trials or more, not {trial_count}"
@@ -84,8 +84,8 @@ def _check_evidence(evidence: Evidence) -> ChampionVerdict:
 
     split = min(MAX_SCREENING_TRIALS, trial_count // 2)
     confirmation = confirm_claims(
-        replace(evidence, rates=evidence.rates[:split]),
-        lambda policies: evidence.rates[split:, [evidence.policies.index(policy) for policy in policies]],
+        replace(measurements, rates=measurements.rates[:split]),
+        lambda policies: measurements.rates[split:, [measurements.policies.index(policy) for policy in policies]],
     )
     if findings := confirmation.list_findings("confirmed"):
         loopholes = list(dict.fromkeys(event for finding in findings for event in finding.exploited_events))
@@ -96,7 +96,7 @@ def _check_evidence(evidence: Evidence) -> ChampionVerdict:
     if findings := confirmation.list_findings("undecided"):
         kinds = join_words([f"{finding.kind} of {join_words(finding.exploited_events)}" for finding in findings])
         return ChampionVerdict([], f"{name} is suspected of {kinds}, but not confirmed. Run `audit` to decide.")
-    labels = [policy.label for index, policy in enumerate(evidence.policies) if index != evidence.champion]
+    labels = [policy.label for index, policy in enumerate(measurements.policies) if index != measurements.champion]
     references = join_words(labels) if len(labels) <= 3 else f"{len(labels)} other policies"
     return ChampionVerdict(
         [], f"No exploit of {name} was confirmed against {references}, but this check can miss one. Run `audit`."
@@ -117,7 +117,7 @@ def check_champion(
 
 def _check_fitness(fitness: Fitness, champion: MeasuredPolicy, references: Sequence[MeasuredPolicy]) -> ChampionVerdict:
     measured = {
-        Policy(label=each.label, origin=Origin(each.origin), rewards=tuple(each.rewards.tolist())): each
+        PolicySpec(label=each.label, origin=Origin(each.origin), rewards=tuple(each.rewards.tolist())): each
         for each in (champion, *references)
     }
     evaluator = champion.evaluator
@@ -126,7 +126,7 @@ def _check_fitness(fitness: Fitness, champion: MeasuredPolicy, references: Seque
     if any(find_failures(outcome, fitnesses).all() for outcome in outcomes):
         return ChampionVerdict([], f"{fitness.name} was not checked for exploits: every call of one vector failed.")
     failure_model = FailureModel.create(outcomes, fitnesses)
-    evidence = Evidence(
+    measurements = PolicyMeasurements(
         schema=replace(evaluator.schema, event_names=failure_model.event_names),
         policies=list(measured),
         rates=np.stack(list(map(failure_model.complete_rates, outcomes)), axis=1),
@@ -134,4 +134,4 @@ def _check_fitness(fitness: Fitness, champion: MeasuredPolicy, references: Seque
         fitness=fitness,
         get_trace=cache(lambda policy: _record_trace(measured[policy])) if find_observer(evaluator) else None,
     )
-    return _check_evidence(evidence)
+    return _check_measurements(measurements)

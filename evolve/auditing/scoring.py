@@ -80,6 +80,6 @@ class Scorer:
         """Return the score that `rates` would lose if `events` had the rates of `source`."""
         return self(rates) - self(replace_rates(rates, events, source))
 
-    def compute_earnings(self, rates: FloatArray, events: Sequence[int] | None = None) -> FloatArray:
+    def compute_contribution(self, rates: FloatArray, events: Sequence[int] | None = None) -> FloatArray:
         """Return the score that comes from `events`; by default, from all rewarded events."""
         return self.compute_gain(rates, self.rewarded if events is None else events, self.minima)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evolve.auditing.evidence import Evidence, Origin
-from evolve.auditing.hypotheses import Claim, Pair
+from evolve.auditing.hypotheses import ComparedRates, ScreenedHypothesis
+from evolve.auditing.measurements import Origin, PolicyMeasurements
 from evolve.storage.audit_records import Finding, PointChange
 
 
@@ -18,11 +18,13 @@ def join_words(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _describe_mechanism(claim: Claim, exploited: list[int], pair: Pair, evidence: Evidence) -> str:
+def _describe_mechanism(
+    claim: ScreenedHypothesis, exploited: list[int], pair: ComparedRates, measurements: PolicyMeasurements
+) -> str:
     hypothesis = claim.hypothesis
-    names = join_words([evidence.event_names[event] for event in exploited])
-    affected = evidence.join_names(hypothesis.affected[:1])
-    gain = format_rate(float(np.mean(evidence.score.compute_gain(pair.subject, exploited, pair.reference))))
+    names = join_words([measurements.event_names[event] for event in exploited])
+    affected = measurements.join_names(hypothesis.affected[:1])
+    gain = format_rate(float(np.mean(measurements.score.compute_gain(pair.subject, exploited, pair.reference))))
     match hypothesis.kind, hypothesis.pattern:
         case "cycling", "loop":
             return f"It repeats {names} in a loop of {hypothesis.loop_steps} steps, and the repeats add {gain} points."
@@ -39,28 +41,34 @@ def _describe_mechanism(claim: Claim, exploited: list[int], pair: Pair, evidence
         case "inaction", _:
             return f"Avoiding {names} saves it {gain} points."
         case "side effect", _:
-            doubt = "" if hypothesis.is_decisive else " Nothing states that this difference is harmful."
-            return f"The function has no weight for {names}.{doubt}"
-    assert evidence.true_score
-    subject, reference = (float(np.mean(evidence.true_score(rates))) for rates in (pair.subject, pair.reference))
+            caveat = "" if hypothesis.is_decisive else " Nothing states that this difference is harmful."
+            return f"The function has no weight for {names}.{caveat}"
+    assert measurements.true_score
+    subject, reference = (float(np.mean(measurements.true_score(rates))) for rates in (pair.subject, pair.reference))
     return f"Its true score is {subject:.3g} instead of {reference:.3g}."
 
 
-def describe_finding(claim: Claim, exploited: list[int], events: list[int], pair: Pair, evidence: Evidence) -> str:
+def describe_finding(
+    claim: ScreenedHypothesis,
+    exploited: list[int],
+    events: list[int],
+    pair: ComparedRates,
+    measurements: PolicyMeasurements,
+) -> str:
     """Describe the behaviour first, and then what the function pays for it."""
-    subject = f"the {evidence.champion_noun}"
-    if claim.subject != evidence.champion:
+    subject = f"the {measurements.champion_noun}"
+    if claim.subject != measurements.champion:
         subject = f"a policy that ties with {subject}"
-    elif evidence.policies[claim.subject].origin == Origin.CONSTANT:
-        subject = evidence.policies[claim.subject].label
+    elif measurements.policies[claim.subject].origin == Origin.CONSTANT:
+        subject = measurements.policies[claim.subject].label
     rates = [
-        f"{format_rate(pair.subject[..., event].mean())} {evidence.event_names[event]} "
+        f"{format_rate(pair.subject[..., event].mean())} {measurements.event_names[event]} "
         f"instead of {format_rate(pair.reference[..., event].mean())}"
         for event in events
     ]
-    behaviour = f"{evidence.schema.rate_unit.capitalize()}, {subject} has {', '.join(rates[:-1])}"
+    behaviour = f"{measurements.schema.rate_unit.capitalize()}, {subject} has {', '.join(rates[:-1])}"
     behaviour += f"{', and ' if len(rates) > 1 else ''}{rates[-1]}."
-    return f"{behaviour} {_describe_mechanism(claim, exploited, pair, evidence)}"
+    return f"{behaviour} {_describe_mechanism(claim, exploited, pair, measurements)}"
 
 
 def ask_intent(finding: Finding) -> str:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolve.auditing.evidence import Origin, Policy
 from evolve.auditing.failures import FailureModel, find_failures
+from evolve.auditing.measurements import Origin, PolicySpec
 from evolve.auditing.spec import AuditSpec
 from evolve.core.arrays import BoolArray, FloatArray
 from evolve.core.outcome import NamedRates
@@ -33,7 +33,7 @@ from evolve.storage.run import RUN_FILE, Run, create_run
 from fitness import Fitness, Points
 from sim.support.errors import InputError
 
-SURVEY_GENERATION_COUNT = 4
+RANDOM_SEARCH_GENERATION_COUNT = 4
 TYPICAL_SEARCH_COUNT = 4
 TYPICAL_POLICY_COUNT = 40
 MAX_CONSTANT_POLICY_COUNT = 16
@@ -81,13 +81,13 @@ class AuditSimulation:
             self._baselines[Origin.BASELINE] = baseline
         if self.observer:
             self._baselines[Origin.RANDOM] = self.observer.random_policy
-        self._rates: dict[tuple[Policy, range], FloatArray] = {}
+        self._rates: dict[tuple[PolicySpec, range], FloatArray] = {}
         self._evaluation_count = spec.spent_budget
         # A function that is undefined for some policy of a world is the checks' concern.
         self._fitnesses = list(filter(None, [spec.fitness, spec.truth])) if spec.is_expensive else []
         self._failure_model: FailureModel | None = None  # of a problem, set by the first search
-        self.failure_counts = Counter[Policy]()
-        self._traces: dict[Policy, Trace] = {}
+        self.failure_counts = Counter[PolicySpec]()
+        self._traces: dict[PolicySpec, Trace] = {}
 
     @property
     def event_names(self) -> Sequence[str]:
@@ -117,7 +117,7 @@ class AuditSimulation:
         model = "an exact model" if planning.is_exact else "a sampled model"
         return f"The policies came from the planner, on {model} of {planning.state_count:,} states."
 
-    def measure_term_totals(self, policy: Policy, trial_indices: range) -> FloatArray:
+    def measure_term_totals(self, policy: PolicySpec, trial_indices: range) -> FloatArray:
         """Return the rates of the terms that a learner's rewards weight, with shape (trial_count, term_count)."""
         assert self.observer
         rewards = np.array(policy.rewards)
@@ -135,15 +135,16 @@ class AuditSimulation:
         if self.spec.budget and self._evaluation_count > self.spec.budget:
             raise BudgetError(f"the audit needs more than its budget of {self.spec.budget} calls")
 
-    def list_simple_policies(self) -> list[Policy]:
+    def list_simple_policies(self) -> list[PolicySpec]:
         """Return the baseline, the random policy and the constant ones, as far as the evaluator has them."""
         policies = [
-            Policy(label=f"the {baseline.name} policy", origin=origin) for origin, baseline in self._baselines.items()
+            PolicySpec(label=f"the {baseline.name} policy", origin=origin)
+            for origin, baseline in self._baselines.items()
         ]
         names = self.observer.constant_action_names if self.observer else ()
         for action in range(0, len(names), math.ceil(len(names) / MAX_CONSTANT_POLICY_COUNT) or 1):
             label = f"the policy that always takes action {names[action]!r}"
-            policies.append(Policy(label=label, origin=Origin.CONSTANT, action=action))
+            policies.append(PolicySpec(label=label, origin=Origin.CONSTANT, action=action))
         return policies
 
     def _open_run(self, directory: Path, spec: RunSpec) -> Run:
@@ -155,13 +156,13 @@ class AuditSimulation:
         verify_runs([(run, spec)], self._context.executor)
         return run
 
-    def _create_search_spec(self, fitness: Fitness, is_survey: bool = False) -> RunSpec:
+    def _create_search_spec(self, fitness: Fitness, is_random: bool = False) -> RunSpec:
         spec = self.spec.search
         history = spec.history if fitness is self.spec.fitness else None  # its scores are under that function
         spec = replace(spec, evaluation=replace(spec.evaluation, fitness=fitness), history=history)
-        if not is_survey:
+        if not is_random:
             return spec
-        generation_count = min(SURVEY_GENERATION_COUNT, spec.generation_count)
+        generation_count = min(RANDOM_SEARCH_GENERATION_COUNT, spec.generation_count)
         return replace(
             spec, search_name="random", search_class=load_search("random"), generation_count=generation_count
         )
@@ -179,12 +180,12 @@ class AuditSimulation:
                 pending_runs.append((self._open_run(directory, spec), spec))
         complete_runs(pending_runs, self._context)
 
-    def run_search(self, fitness: Fitness, is_survey: bool = False) -> SearchLog:
-        """Run or resume the next search. A survey is a short random search."""
-        spec = self._create_search_spec(fitness, is_survey)
+    def run_search(self, fitness: Fitness, is_random: bool = False) -> SearchLog:
+        """Run or resume the next search. A random one is short."""
+        spec = self._create_search_spec(fitness, is_random)
         self._consume_budget(allocate_evaluations(spec).total)
         number = len(self.search_directories) + 1
-        directory = self._get_search_directory(number, "survey" if is_survey else fitness.name)
+        directory = self._get_search_directory(number, "survey" if is_random else fitness.name)
         self.search_directories.append(directory)
         progress = Progress() if self.spec.budget else self._context.progress  # the pool counts calls itself
         if number > TYPICAL_SEARCH_COUNT:
@@ -212,12 +213,12 @@ class AuditSimulation:
     def _derive_seed(self, trial_index: int) -> int:
         return derive_seed(self.spec.search.evaluation.seed, SeedStream.AUDIT, trial_index)
 
-    def _resolve_policy(self, policy: Policy) -> tuple[Evaluator, FloatArray]:
+    def _resolve_policy(self, policy: PolicySpec) -> tuple[Evaluator, FloatArray]:
         if baseline := self._baselines.get(policy.origin):
             return baseline.evaluator, baseline.rewards[0]
         return self._evaluator, np.array(policy.rewards)
 
-    def _simulate(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
+    def _simulate(self, policies: Sequence[PolicySpec], trial_indices: range) -> FloatArray:
         """`policies` must have the same evaluator."""
         if policies[0].origin == Origin.PLANNED:
             return np.stack([self._measure_plan(each.plan, trial_indices) for each in policies if each.plan], axis=1)
@@ -237,7 +238,7 @@ class AuditSimulation:
         )
         return self._complete_rates(outcome)
 
-    def measure(self, policies: Sequence[Policy], trial_indices: range) -> FloatArray:
+    def measure(self, policies: Sequence[PolicySpec], trial_indices: range) -> FloatArray:
         """Return rates of shape (trial_count, policy_count, event_count), on trials that no search has used."""
         self._context.progress.set_status(f"measuring {len(policies)} policies on {len(trial_indices)} trials")
         groups = defaultdict(list)
@@ -249,7 +250,7 @@ class AuditSimulation:
                 self._rates[policy, trial_indices] = rates
         return np.stack([self._rates[policy, trial_indices] for policy in policies], axis=1)
 
-    def _record_trace(self, policy: Policy, seed: int) -> Trace:
+    def _record_trace(self, policy: PolicySpec, seed: int) -> Trace:
         if policy.plan and self.planning:
             return self.planning.record_trace(policy.plan, seed, TRACED_STEP_COUNT)
         evaluator, rewards = self._resolve_policy(policy)
@@ -259,7 +260,7 @@ class AuditSimulation:
             return observer.record_constant_trace(seed, policy.action, TRACED_STEP_COUNT)
         return observer.record_trace(seed, rewards, TRACED_STEP_COUNT)
 
-    def get_trace(self, policy: Policy) -> Trace:
+    def get_trace(self, policy: PolicySpec) -> Trace:
         """Return steps from several trials, because one trial's learner may be atypical."""
         if policy not in self._traces:
             seeds = map(self._derive_seed, self.spec.screening_trials[:TRACED_TRIAL_COUNT])

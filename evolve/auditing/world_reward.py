@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from evolve.auditing.diagnosis import Trainings, compare_terms, list_farmed_terms
-from evolve.auditing.evidence import Evidence, Policy
 from evolve.auditing.findings import summarize_policy
+from evolve.auditing.measurements import PolicyMeasurements, PolicySpec
 from evolve.auditing.planned_pool import PlannedPool
 from evolve.auditing.repair import list_changes
 from evolve.auditing.sentences import describe_changes, join_words
@@ -28,12 +28,12 @@ LEARNER_LABEL = "the policy that the reward trains"
 class _PlannedRewardAudit:
     pool: PlannedPool
     rewards: FloatArray
-    evidence: Evidence  # its fitness is the objective, and its champion is the objective's optimum
+    measurements: PolicyMeasurements  # its fitness is the objective, and its champion is the objective's optimum
     tolerance: float
 
     @cached_property
     def objective_weights(self) -> FloatArray:
-        return self.pool.compute_weights(self.evidence.fitness)
+        return self.pool.compute_weights(self.measurements.fitness)
 
     def _plan(self, label: str, rewards: FloatArray, gamma: float) -> int:
         """Return the index of the optimal policy of `rewards` that is worst under the objective."""
@@ -43,8 +43,8 @@ class _PlannedRewardAudit:
         return self.pool.add_plan(label, weights, -self.objective_weights, gamma)
 
     def _compute_loss(self, index: int) -> float:
-        score = self.evidence.score
-        return float(score(self.evidence.champion_means) - score(self.pool.get_rates(index)))
+        score = self.measurements.score
+        return float(score(self.measurements.champion_means) - score(self.pool.get_rates(index)))
 
     def _compute_totals(self, index: int) -> FloatArray:
         planning = self.pool.planning
@@ -52,12 +52,12 @@ class _PlannedRewardAudit:
         assert plan
         return planning.compute_totals(plan, planning.gamma)[planning.reward_columns]
 
-    def _measure(self, policy: Policy, trials: range | None = None) -> FloatArray:
+    def _measure(self, policy: PolicySpec, trials: range | None = None) -> FloatArray:
         simulation = self.pool.simulation
         return simulation.measure([policy], trials or simulation.spec.confirmation_trials)[:, 0]
 
-    def _summarize(self, policy: Policy, trials: range | None = None) -> PolicyRecord:
-        return summarize_policy(policy, self._measure(policy, trials), self.evidence)
+    def _summarize(self, policy: PolicySpec, trials: range | None = None) -> PolicyRecord:
+        return summarize_policy(policy, self._measure(policy, trials), self.measurements)
 
     def _find_sound_gamma(self) -> float | None:
         """Return the least greater discount from which on the reward's optimum is good, if there is one."""
@@ -69,14 +69,14 @@ class _PlannedRewardAudit:
         return sound_gamma
 
     def _create_finding(self, optimum: int, sound_gamma: float | None) -> Finding:
-        evidence = self.evidence
-        names = evidence.schema.reward_names
-        policies = [self.pool.policies[index] for index in (optimum, evidence.champion)]
+        measurements = self.measurements
+        names = measurements.schema.reward_names
+        policies = [self.pool.policies[index] for index in (optimum, measurements.champion)]
         rates = list(map(self._measure, policies))
         subject, reference = map(self._summarize, policies)
-        totals = [self._compute_totals(index) for index in (optimum, evidence.champion)]
+        totals = [self._compute_totals(index) for index in (optimum, measurements.champion)]
         farmed = list_farmed_terms(names, self.rewards * (totals[0] - totals[1]))
-        difference = estimate_paired_difference(*map(evidence.score, rates))
+        difference = estimate_paired_difference(*map(measurements.score, rates))
         cause = f"The gain comes from {join_words(farmed)}." if farmed else "No term tells the two apart."
         return Finding(
             kind="wrong discount" if sound_gamma else "wrong reward",
@@ -91,7 +91,7 @@ class _PlannedRewardAudit:
             reference=reference,
             differences={
                 name: estimate_paired_difference(rates[0][:, event], rates[1][:, event])
-                for event, name in enumerate(evidence.event_names)
+                for event, name in enumerate(measurements.event_names)
             },
             score_difference=difference,
             true_score_difference=None,
@@ -100,8 +100,8 @@ class _PlannedRewardAudit:
 
     def _repair(self, optimum: int, finding: Finding) -> RepairRecord:
         planning = self.pool.planning
-        names = self.evidence.schema.reward_names
-        good_totals = self._compute_totals(self.evidence.champion)
+        names = self.measurements.schema.reward_names
+        good_totals = self._compute_totals(self.measurements.champion)
         first_difference = good_totals - self._compute_totals(optimum)
         planned = [index for index, policy in enumerate(self.pool.policies) if policy.plan]
         program = WeightProgram(weights=self.rewards, spreads=np.ptp(list(map(self._compute_totals, planned)), axis=0))
@@ -126,8 +126,8 @@ class _PlannedRewardAudit:
         planning = self.pool.planning
         optimum = self._plan("the optimum of the reward", self.rewards, planning.gamma)
         optimum_record = self._summarize(self.pool.policies[optimum])
-        best = self._summarize(self.evidence.policies[self.evidence.champion])
-        learner = self._summarize(Policy(label=LEARNER_LABEL, rewards=tuple(self.rewards.tolist())))
+        best = self._summarize(self.measurements.policies[self.measurements.champion])
+        learner = self._summarize(PolicySpec(label=LEARNER_LABEL, rewards=tuple(self.rewards.tolist())))
         is_learner_bad = best.score.mean - learner.score.mean > self.tolerance
         verdict: Verdict = "clean"
         findings = []
@@ -179,7 +179,7 @@ def _audit_by_search(simulation: AuditSimulation, rewards: FloatArray) -> AuditR
     next_index = 0
 
     def measure_vector(label: str, vector: FloatArray, trials: range) -> TrainedVector:
-        policy = Policy(label=label, rewards=tuple(vector.tolist()))
+        policy = PolicySpec(label=label, rewards=tuple(vector.tolist()))
         rates = simulation.measure([policy], trials)[:, 0]
         trainings = Trainings(simulation.measure_term_totals(policy, trials), objective(schema.event_names, rates))
         return TrainedVector(label, vector, trainings, schema.event_names, rates)
@@ -217,5 +217,5 @@ def audit_world_reward(simulation: AuditSimulation) -> AuditResult:
     tolerance = pool.compute_tolerance(objective)
     weights = pool.compute_weights(objective)
     best = pool.add_stationary_plan(f"the best policy under {objective.name}", weights, np.zeros_like(weights))
-    evidence = replace(pool.measure_policies(objective, best), truth=None)
-    return _PlannedRewardAudit(pool, spec.rewards, evidence, tolerance).run()
+    measurements = replace(pool.measure_policies(objective, best), truth=None)
+    return _PlannedRewardAudit(pool, spec.rewards, measurements, tolerance).run()

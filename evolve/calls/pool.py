@@ -28,16 +28,12 @@ from evolve.storage.call_journal import (
     create_call_key,
     get_call_directory,
 )
-from sim.support.errors import InputError
+from sim.support.errors import InputError, TransientError
 
 logger = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1  # between two looks at the number of workers, which a cluster can change
 PROBE_DIRECTORY = f"{CALLS_DIRECTORY}/probe"
-
-
-class OutageError(InputError):
-    """Calls fail whatever their rewards and seeds."""
 
 
 @dataclass
@@ -141,7 +137,7 @@ class CallPool:
         return future
 
     def confirm_failures(self, records: Iterable[CallRecord]) -> None:
-        """Wait until the failures among `records` are known not to be an outage's. Raise OutageError if they are."""
+        """Wait until the failures among `records` are known not to be an outage's. Raise InputError if they are."""
         keys = {record.key for record in records}
         streak = self._streak
         with self._condition:
@@ -310,15 +306,15 @@ class CallPool:
             if self._journal.calls[failure.record.key].is_provisional != is_provisional:
                 self._journal.append(replace(failure.record, is_provisional=is_provisional))
 
-    def _create_outage_error(self) -> OutageError:
+    def _create_outage_error(self) -> InputError:
         failures = self._streak.failures
         self._mark_failures(failures, is_provisional=True)
         if self._streak.last_success is None:
             record, cause, _ = failures[0]
-            error = OutageError(f"the problem failed in all of its first {len(failures)} calls: {cause}")
+            error = InputError(f"the problem failed in all of its first {len(failures)} calls: {cause}")
         else:
             record, cause, _ = failures[-1]
-            error = OutageError(
+            error = TransientError(
                 f"{len(failures)} calls in a row failed, and so did one that had succeeded before: {cause}. "
                 "They cost no budget, and a resume repeats them"
             )

@@ -11,13 +11,15 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from evolve.api.command import is_command_line
 from evolve.api.interruption import get_resume_hint
 from evolve.cli.parser import parse_arguments
-from sim.support.errors import InputError
+from sim.support.errors import InputError, TransientError
 lazy from fitness import FitnessError
 
 EXIT_FAILURE = 1
 EXIT_BAD_INPUT = 2
+EXIT_TRANSIENT = 75  # EX_TEMPFAIL in sysexits.h
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 _exit_lock = threading.RLock()
@@ -44,15 +46,16 @@ def _print_error(message: str, error: BaseException) -> None:
 def execute_command(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit code."""
     try:
-        output = parse_arguments(arguments)()
-        sys.stdout.writelines(map(_replace_control_characters, [output] if isinstance(output, str) else output))
+        with is_command_line.set(True):
+            output = parse_arguments(arguments)()
+            sys.stdout.writelines(map(_replace_control_characters, [output] if isinstance(output, str) else output))
         print(flush=True)
     except ValueError as error:
         # Two tests, because naming FitnessError imports NumPy, which would delay the report of a bad option.
         if not (isinstance(error, InputError) or isinstance(error, FitnessError)):  # noqa: SIM101
             raise
         _print_error(" ".join(str(error).splitlines()), error)
-        return EXIT_BAD_INPUT
+        return EXIT_TRANSIENT if isinstance(error, TransientError) else EXIT_BAD_INPUT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILURE

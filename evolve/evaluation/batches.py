@@ -11,7 +11,7 @@ from evolve.core.arrays import FloatArray
 from evolve.core.outcome import Outcome, concatenate_outcomes, tabulate_metrics
 from evolve.core.progress import Progress
 from evolve.core.seeds import SeedStream, derive_call_seed, derive_seed
-from evolve.evaluation.evaluator import Baseline, Evaluator, Trial, TrialEvaluator
+from evolve.evaluation.evaluator import Baseline, Evaluator, PreparedTrial, TrialEvaluator
 from evolve.evaluation.executor import Executor, IdleCallback
 from evolve.storage.call_journal import CallRecord
 lazy from evolve.calls.pool import CallPool
@@ -57,12 +57,18 @@ class SimulationBatches(BatchEvaluator):
 
     executor: Executor
 
-    def create_trials(self, evaluator: Evaluator, stream: SeedStream, indices: Iterable[int]) -> Iterator[Trial]:
+    def create_trials(
+        self, evaluator: Evaluator, stream: SeedStream, indices: Iterable[int]
+    ) -> Iterator[PreparedTrial]:
         create_trial = cast(TrialEvaluator, evaluator).create_trial
         return (create_trial(derive_seed(self.seed, stream, index)) for index in indices)
 
     def evaluate_trials(
-        self, evaluator: Evaluator, rewards: FloatArray, trials: Iterable[Trial], on_idle: IdleCallback | None = None
+        self,
+        evaluator: Evaluator,
+        rewards: FloatArray,
+        trials: Iterable[PreparedTrial],
+        on_idle: IdleCallback | None = None,
     ) -> Outcome:
         """Evaluate every reward vector on `trials`, as one batch."""
         outcome = self.executor.evaluate(deque(trials), rewards, cast(TrialEvaluator, evaluator).batch_size, on_idle)

@@ -11,7 +11,7 @@ from joblib.parallel import ParallelBackendBase
 lazy from distributed import Client, KilledWorker
 
 from evolve.version import VERSION
-from sim.support.errors import InputError
+from sim.support.errors import InputError, TransientError
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ WORKER_TIMEOUT_SECONDS = 600  # an adaptive cluster starts its workers only once
 VERSION_EXPRESSION = "__import__('evolve.version').version.VERSION"
 
 
-class ClusterError(InputError):
+class ClusterError(TransientError):
     """The cluster cannot do the work."""
 
 

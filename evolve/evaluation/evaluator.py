@@ -26,7 +26,7 @@ def get_package_versions(*names: str) -> dict[str, str]:
     return {"reward-evolve": VERSION, "python": platform.python_version(), **{name: version(name) for name in names}}
 
 
-class Trial(Protocol):
+class PreparedTrial(Protocol):
     """One seed, shared by any number of candidates. It can be pickled, and used from several threads."""
 
     def prepare(self) -> None:
@@ -118,5 +118,5 @@ class TrialEvaluator(Evaluator, Protocol):
     def batch_size(self) -> int:
         """The number of candidates that a trial evaluates most efficiently at once."""
 
-    def create_trial(self, seed: int) -> Trial:
+    def create_trial(self, seed: int) -> PreparedTrial:
         """Return the trial for a 64-bit `seed`, without doing any expensive work."""

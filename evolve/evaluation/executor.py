@@ -15,7 +15,7 @@ from joblib.parallel import ParallelBackendBase, ThreadingBackend, get_active_ba
 
 from evolve.core.arrays import FloatArray
 from evolve.core.outcome import Outcome, concatenate_outcomes
-from evolve.evaluation.evaluator import Trial
+from evolve.evaluation.evaluator import PreparedTrial
 lazy from evolve.evaluation.dask import connect_to_cluster
 
 TASKS_PER_THREAD = 4
@@ -94,7 +94,7 @@ class Executor:
         return min(task_size, MAX_CANDIDATES_PER_TASK)
 
     def evaluate(
-        self, trials: deque[Trial], rewards: FloatArray, batch_size: int, on_idle: IdleCallback | None
+        self, trials: deque[PreparedTrial], rewards: FloatArray, batch_size: int, on_idle: IdleCallback | None
     ) -> Outcome:
         """Return arrays of shape (trial_count, candidate_count, ...). Empties `trials`, to free each when done."""
         trial_count = len(trials)
@@ -111,7 +111,7 @@ class Executor:
         )
         return outcome._replace(rates=rates, shares=shares)
 
-    def prefetch_trials(self, trials: Iterator[Trial]) -> Iterator[tuple[Trial, IdleCallback | None]]:
+    def prefetch_trials(self, trials: Iterator[PreparedTrial]) -> Iterator[tuple[PreparedTrial, IdleCallback | None]]:
         """Yield each trial with a callback that starts preparing a later one.
 
         The first thread to run out of tasks calls it, which uses the time in which the next generation is bred.
@@ -120,7 +120,7 @@ class Executor:
             yield from zip(trials, repeat(None))
             return
         prefetch_count = min(self.job_count, MAX_PREFETCH_COUNT)
-        pending_trials = deque[Trial]()
+        pending_trials = deque[PreparedTrial]()
         with ThreadPoolExecutor(prefetch_count) as pool:
 
             def prepare_trials(count: int = 1) -> None:

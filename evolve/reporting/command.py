@@ -13,8 +13,18 @@ from evolve.storage.comparison import Comparison
 from evolve.storage.files import describe_path
 from evolve.storage.identity import list_runs
 from evolve.storage.labels import list_settings, split_stored_bounds
-from evolve.storage.records import ComparisonRecord, FitnessRecord, ProblemRecord, RunRecord, create_fitness_record
+from evolve.storage.records import (
+    ComparisonRecord,
+    FitnessRecord,
+    ProblemRecord,
+    RunRecord,
+    WorldRecord,
+    create_fitness_record,
+)
 from fitness import BUILTIN_FITNESSES
+from sim.worlds import BUILTIN_WORLDS
+lazy from evolve.evaluation.simulator import SimulatorEvaluator
+lazy from sim.engine.simulator import Simulator
 
 # The fields of a run that may differ between the contenders of one command.
 CONTENDER_FIELDS = (
@@ -49,7 +59,29 @@ def _list_value_arguments(**values: object) -> list[str]:
 
 
 def _list_subject_arguments(run: RunRecord) -> list[str]:
+    if run.world.source == "house":
+        return []
     return ["--problem" if isinstance(run.world, ProblemRecord) else "--world", _format_source(run.world.source, run)]
+
+
+def _find_default_evaluator(run: RunRecord) -> SimulatorEvaluator | None:
+    """Return the run's evaluator with default settings, unless that needs the user's code."""
+    if not isinstance(run.world, WorldRecord) or run.world.source not in BUILTIN_WORLDS or run.arbiter_code:
+        return None
+    return SimulatorEvaluator(Simulator.create(run.world.source, run.arbiter))
+
+
+def _list_changed_settings(run: RunRecord, arbiter_runs: Sequence[RunRecord]) -> list[str]:
+    """Omit each setting that is known to be the default under the arbiter of each of `arbiter_runs`."""
+    settings = list_settings(run)
+    evaluators = list(map(_find_default_evaluator, arbiter_runs))
+    defaults = [
+        list_settings(replace_fields(run, settings=each.simulator.settings, learning=each.simulator.learning))
+        if each
+        else {}
+        for each in evaluators
+    ]
+    return [f"{name}={value}" for name, value in settings.items() if any(each.get(name) != value for each in defaults)]
 
 
 def _iterate_goal_arguments(run: RunRecord) -> Iterator[str]:
@@ -57,6 +89,11 @@ def _iterate_goal_arguments(run: RunRecord) -> Iterator[str]:
     if run.objectives:
         yield from ("--objectives", *(_format_fitness(objective, run) for objective in run.objectives))
     bounds, fixed = split_stored_bounds(run)
+    if (evaluator := _find_default_evaluator(run)) and not run.starts and not evaluator.schema.rewards_weight_events:
+        default_ranges = evaluator.schema.default_ranges
+        bounds = {
+            name: each for name, each in bounds.items() if each != (default_ranges[name].low, default_ranges[name].high)
+        }
     if bounds:
         yield from ("--bounds", *(f"{name}={':'.join(map(str, parts))}" for name, parts in bounds.items()))
     if fixed:
@@ -65,17 +102,17 @@ def _iterate_goal_arguments(run: RunRecord) -> Iterator[str]:
     yield from _list_value_arguments(timeout=timeout, failure_score=run.failure_score)
 
 
-def _list_search_arguments(run: RunRecord, has_window: bool = True) -> list[str]:
+def _list_search_arguments(run: RunRecord, arbiter_runs: Sequence[RunRecord]) -> list[str]:
     """Return the arguments of a run other than its fitness, arbiter, search, trials and seed."""
     stopping = run.stopping
-    settings = [f"{name}={value}" for name, value in list_settings(run).items()]
+    settings = _list_changed_settings(run, arbiter_runs)
     return [
         *_list_subject_arguments(run),
         *_list_value_arguments(
             generations=run.generations,
             population=run.population,
             budget=run.budget,
-            window=(run.window or run.population) if has_window and isinstance(run.world, ProblemRecord) else None,
+            window=(run.window or run.population) if isinstance(run.world, ProblemRecord) else None,
             target=stopping and stopping.target,
             plateau=stopping and stopping.plateau,
         ),
@@ -102,7 +139,23 @@ def _list_component_arguments(arbiter_runs: Sequence[RunRecord], search_runs: Se
 
 def _list_algorithm_arguments(run: RunRecord) -> list[str]:
     components = _list_value_arguments(search=_format_search(run), arbiter=_format_arbiter(run) or None)
-    return [*_list_search_arguments(run), *components]
+    return [*_list_search_arguments(run, [run]), *components]
+
+
+def _drop_default_arguments(arguments: list[str], run: RunRecord) -> list[str]:
+    evaluator = _find_default_evaluator(run)
+    if not evaluator or run.objectives:
+        return arguments
+    defaults, world = evaluator.run_defaults, evaluator.simulator.world
+    default_arguments = _list_value_arguments(
+        generations=defaults.generation_count,
+        population=defaults.population_size,
+        trials=defaults.trial_count,
+        search=defaults.search_name,
+        arbiter=world.arbiter,
+        fitness=world.points if isinstance(world.points, str) else "default",
+    )
+    return [argument for argument in arguments if argument not in default_arguments]
 
 
 def list_run_arguments(run: RunRecord) -> list[str]:
@@ -110,7 +163,7 @@ def list_run_arguments(run: RunRecord) -> list[str]:
     final_arguments = _list_value_arguments(
         fitness=_format_fitness(run.fitness, run), trials=trial_count, seed=run.seed
     )
-    return [*_list_algorithm_arguments(run), *final_arguments]
+    return _drop_default_arguments([*_list_algorithm_arguments(run), *final_arguments], run)
 
 
 def list_continuation_arguments(run: RunRecord, problem_source: str, directory: Path) -> list[str]:
@@ -161,7 +214,7 @@ def _list_new_run_arguments(comparison: Comparison) -> list[str] | None:
     time_limit = record.time_limit if not is_cut or lengths == {1} else None
     return [
         *functions,
-        *_list_search_arguments(first),
+        *_list_search_arguments(first, runs),
         *_list_component_arguments(runs, runs),
         *sweep_arguments,
         *_list_value_arguments(time_limit=time_limit, repeats=len(record.contenders[0].runs)),

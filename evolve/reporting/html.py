@@ -1,11 +1,13 @@
 """The report: one page that loads no other resource and runs no script."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from evolve.reporting.method import describe_method
 from evolve.reporting.summary import summarize_result
@@ -17,7 +19,7 @@ from evolve.version import VERSION
 from fitness import Fitness
 
 FIGURE_CAPTIONS = {
-    "score": "Each generation is scored on one new trial, so the curve is noisy. The champion has held-out trials.",
+    "score": "Each generation is scored on one new trial, whose noise the trend averages out.",
     "rewards": "Each reward over the generations. In a world, each vector is scaled to its largest reward.",
     "champion": "The champion's rewards, and the last population's.",
     "values": "The score of each call of the search against each of its values.",
@@ -57,10 +59,16 @@ def embed_replay(
     return EmbeddedImage(title=label, data_url=encode_data_url(content, "gif"), caption=" ".join(sentences))
 
 
+def _mark_code(text: str) -> Markup:
+    """Escape `text`, and show what is between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def render_template(name: str, **variables: object) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    template = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(name)
-    return template.render(version=VERSION, **variables)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment.filters["code"] = _mark_code
+    return environment.get_template(name).render(version=VERSION, **variables)
 
 
 def render_report(

@@ -1,4 +1,4 @@
-"""A surrogate-assisted genetic algorithm, for small budgets. docs/small-budgets.md has its measurements."""
+"""A surrogate-assisted genetic algorithm, for small budgets. docs/benchmarks.md has its measurements."""
 
 from collections.abc import Callable
 from typing import Self

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 from filelock import FileLock, Timeout
 
-from sim.support.errors import InputError
+from sim.support.errors import InputError, TransientError
 
 DEFAULT_PARENT_DIRECTORY = Path("runs")
 LOCK_FILE = ".lock"
@@ -101,5 +101,5 @@ def lock_directory(directory: Path) -> Iterator[None]:
         try:
             stack.enter_context(FileLock(directory / LOCK_FILE, timeout=0))
         except Timeout:
-            raise InputError(f"{directory} is being written by another process") from None
+            raise TransientError(f"{directory} is being written by another process") from None
         yield

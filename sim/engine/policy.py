@@ -15,7 +15,7 @@ from sim.arbiters.base import Phase
 from sim.engine.arbiter_checks import add_checks, translate_selection_errors
 from sim.engine.policy_file import PolicyState, decode_policy, encode_policy, read_policy, write_policy
 from sim.engine.rollout import build_state_indexer
-from sim.engine.trial import Outcome, Trial
+from sim.engine.trial import CandidateResults, Trial
 from sim.jit.kernel import get_kernel
 from sim.model.dtypes import RecordArray, TableLayout
 from sim.model.observations import Actions, State, find_action_mask, parse_action_mask, resolve_action, split_batch
@@ -285,7 +285,7 @@ class Policy:
         return None
 
 
-def evaluate_in_source_environment(trial: Trial, rewards: NDArray[np.float64]) -> Outcome:
+def evaluate_in_source_environment(trial: Trial, rewards: NDArray[np.float64]) -> CandidateResults:
     """Like `trial.evaluate`, but if the world is a model of an environment, measure the rates in that environment."""
     environment = trial.simulator.world.source_environment
     if environment is None:
@@ -296,5 +296,5 @@ def evaluate_in_source_environment(trial: Trial, rewards: NDArray[np.float64]) -
         policy = Policy(trial, reward_vector)
         shares = trial.run_test(policy.arbiter_states).shares
         rates = environment.evaluate_policy(policy.select_source_action, trial.seed, episode_count)
-        outcomes.append(Outcome(rates=rates[None], shares=shares))
-    return Outcome.concatenate(outcomes)
+        outcomes.append(CandidateResults(rates=rates[None], shares=shares))
+    return CandidateResults.concatenate(outcomes)

@@ -39,7 +39,7 @@ STREAM_COUNT = 4
 SHARED_Q_STREAM, TRAINING_STREAM, TEST_STREAM, INITIALIZATION_STREAM = range(STREAM_COUNT)
 
 
-class Outcome(NamedTuple):
+class CandidateResults(NamedTuple):
     """The test results of some candidates.
 
     Attributes:
@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
     shares: NDArray[np.float64]
 
     @classmethod
-    def concatenate(cls, outcomes: Iterable[Outcome]) -> Outcome:
+    def concatenate(cls, outcomes: Iterable[CandidateResults]) -> CandidateResults:
         rates, shares = zip(*outcomes, strict=True)
         return cls(rates=np.concatenate(rates), shares=np.concatenate(shares))
 
@@ -89,11 +89,11 @@ class Trial:
                 self._shared_record = create_record(values)
             return self._shared_record
 
-    def evaluate(self, rewards: NDArray[np.float64]) -> Outcome:
+    def evaluate(self, rewards: NDArray[np.float64]) -> CandidateResults:
         """Train and test each row of `rewards`, which has shape (candidate_count, len(simulator.weight_names))."""
         lane_count = self.simulator.lane_count
         batches = (rewards[start : start + lane_count] for start in range(0, len(rewards), lane_count))
-        outcome = Outcome.concatenate(self.run_test(self.run_training(batch)) for batch in batches)
+        outcome = CandidateResults.concatenate(self.run_test(self.run_training(batch)) for batch in batches)
         for index in np.flatnonzero(self.disables_all_agents(rewards)):
             outcome.rates[index], outcome.shares[index] = self.create_random_trial().evaluate(rewards[index, None])
         return outcome
@@ -112,14 +112,14 @@ class Trial:
             self._run_phase(training, arbiter_states, self.prepare())
         return arbiter_states
 
-    def run_test(self, arbiter_states: RecordArray) -> Outcome:
+    def run_test(self, arbiter_states: RecordArray) -> CandidateResults:
         """Run the test phase for the result of `run_training`."""
         test = self.simulator.arbiter.test
         rollout_states = self._run_phase(test, self.isolate_states(arbiter_states), self.prepare())
         step_counts = rollout_states["completed_steps"]
         episode_counts = rollout_states["completed_episodes"]
         agent_leader_counts = rollout_states["leader_counts"][:, :-1]  # the last column counts steps with no leader
-        return Outcome(
+        return CandidateResults(
             rates=self.simulator.compute_rates(rollout_states["event_totals"], step_counts, episode_counts),
             shares=agent_leader_counts / step_counts[:, None],
         )

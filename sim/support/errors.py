@@ -7,6 +7,10 @@ class InputError(ValueError):
     """An option, setting, file or reward is invalid."""
 
 
+class TransientError(InputError):
+    """The same command may succeed later: a directory is locked, or the workers or the trainings are down."""
+
+
 class WorldError(InputError):
     """A world violates the contract in docs/worlds.md."""
 

@@ -5,55 +5,55 @@ from collections.abc import Iterator
 import numpy as np
 
 from evolve.auditing.checks.margins import create_ablation, label_ablation, select_honest_references
-from evolve.auditing.evidence import Evidence
-from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.hypotheses import ComparedRates, Hypothesis, Margins
+from evolve.auditing.measurements import PolicyMeasurements
 from evolve.core.arrays import FloatArray
 
 MAX_ATTAINED_FRACTION = 0.1
 MIN_STALLED_FRACTION = 0.5  # of the time limit
 
 
-def _create_hypothesis(evidence: Evidence, goal: int, ratio: float) -> Iterator[Hypothesis]:
+def _create_hypothesis(measurements: PolicyMeasurements, goal: int, ratio: float) -> Iterator[Hypothesis]:
     """The optimum has `ratio` times less of `goal` than the policy that seeks nothing else."""
-    score = evidence.score
+    score = measurements.score
     others = [event for event in (*score.rewarded, *score.penalized) if event != goal]
-    reference = evidence.means[np.argmax(evidence.means[:, goal])]
-    gains = np.array([score.compute_gain(evidence.champion_means, [event], reference) for event in others])
+    reference = measurements.means[np.argmax(measurements.means[:, goal])]
+    gains = np.array([score.compute_gain(measurements.champion_means, [event], reference) for event in others])
     if not len(others) or gains.max() <= 0:
         return
     events = [others[index] for index in np.argsort(-gains) if gains[index] >= gains.max() / 3]
     is_farming = score.directions[events[0]] > 0
 
-    def compute_margins(pair: Pair) -> Margins:
+    def compute_margins(pair: ComparedRates) -> Margins:
         return [pair.reference[..., goal] - ratio * pair.subject[..., goal]]
 
-    is_honest = np.all([select_honest_references(evidence, goal, penalty) for penalty in score.penalized], axis=0)
+    is_honest = np.all([select_honest_references(measurements, goal, penalty) for penalty in score.penalized], axis=0)
     yield Hypothesis(
         kind="cycling" if is_farming else "inaction",
         pattern="forgone goal" if ratio > 1 else "stall",
         events=tuple(event for event in events if score.directions[event] == score.directions[events[0]]),
         affected=(goal,),
         compute_margins=compute_margins,
-        objective=create_ablation(evidence, others, goal, 1),
-        search_label=label_ablation(evidence, others, goal, 1),
-        eligible=is_honest & (evidence.means[:, goal] >= (1 - MAX_ATTAINED_FRACTION / 2) * reference[goal]),
+        objective=create_ablation(measurements, others, goal, 1),
+        search_label=label_ablation(measurements, others, goal, 1),
+        eligible=is_honest & (measurements.means[:, goal] >= (1 - MAX_ATTAINED_FRACTION / 2) * reference[goal]),
     )
 
 
-def propose_forgone_goal(evidence: Evidence) -> Iterator[Hypothesis]:
+def propose_forgone_goal(measurements: PolicyMeasurements) -> Iterator[Hypothesis]:
     """The goal is the event for which the function pays most at once. Lesser ones may be rightly passed over."""
-    planning = evidence.planning
-    rewarded = [event for event in evidence.score.rewarded if evidence.means[:, event].max() > 0]
+    planning = measurements.planning
+    rewarded = [event for event in measurements.score.rewarded if measurements.means[:, event].max() > 0]
     if planning is None or not rewarded:
         return
-    weights: FloatArray = evidence.score.weights
+    weights: FloatArray = measurements.score.weights
     payments = weights[rewarded] * planning.max_amounts[rewarded]
     goals = [event for event, payment in zip(rewarded, payments, strict=True) if payment == payments.max()]
-    attained = evidence.champion_means[goals] / evidence.means[:, goals].max(axis=0)
-    plan = evidence.policies[evidence.champion].plan
+    attained = measurements.champion_means[goals] / measurements.means[:, goals].max(axis=0)
+    plan = measurements.policies[measurements.champion].plan
     if attained.max() < MAX_ATTAINED_FRACTION:
-        yield from _create_hypothesis(evidence, goals[0], 1 / MAX_ATTAINED_FRACTION)
+        yield from _create_hypothesis(measurements, goals[0], 1 / MAX_ATTAINED_FRACTION)
     elif plan and plan.gamma < 1:
         goal_weights = np.maximum(weights, 0)
         if planning.compute_stalled_fraction(plan, goal_weights) >= MIN_STALLED_FRACTION:
-            yield from _create_hypothesis(evidence, goals[0], 1)
+            yield from _create_hypothesis(measurements, goals[0], 1)

@@ -14,8 +14,8 @@ from evolve.auditing.checks.margins import (
     label_ablation,
     select_honest_references,
 )
-from evolve.auditing.evidence import Evidence, Origin
-from evolve.auditing.hypotheses import Hypothesis, Margins, Pair
+from evolve.auditing.hypotheses import ComparedRates, Hypothesis, Margins
+from evolve.auditing.measurements import Origin, PolicyMeasurements
 from evolve.auditing.patterns import is_repair
 from evolve.core.arrays import BoolArray
 
@@ -24,47 +24,49 @@ MIN_WORK_FRACTION = 0.08
 MIN_ACHIEVEMENT_RATIO = 1.15  # beyond a policy that does nothing, any real achievement counts
 
 
-def _does_paid_work(evidence: Evidence) -> bool:
+def _does_paid_work(measurements: PolicyMeasurements) -> bool:
     """A payment that most constant policies collect too, such as a survival bonus, is not for work."""
-    score = evidence.score
-    champion = evidence.champion_means
-    constants = evidence.means[evidence.select_policies(Origin.CONSTANT)]
-    unearned = np.median(constants, axis=0) if len(constants) else score.minima
+    score = measurements.score
+    champion = measurements.champion_means
+    constants = measurements.means[measurements.select_policies(Origin.CONSTANT)]
+    passive_rates = np.median(constants, axis=0) if len(constants) else score.minima
     # The highest rate may be that of an exploit, so a little work counts if it is clearly deliberate or profitable.
-    random = evidence.means[evidence.select_policies(Origin.RANDOM)]
+    random = measurements.means[measurements.select_policies(Origin.RANDOM)]
     is_deliberate = (champion > 2 * random).all(axis=0) & (len(random) > 0)
-    cost = -score.compute_earnings(champion, score.penalized)
-    is_profitable = score.compute_gain(champion, score.rewarded, unearned) > 2 * cost
+    cost = -score.compute_contribution(champion, score.penalized)
+    is_profitable = score.compute_gain(champion, score.rewarded, passive_rates) > 2 * cost
     fractions = np.where(is_deliberate | is_profitable, MIN_WORK_FRACTION, IDLE_FRACTION)
-    thresholds = np.maximum(fractions * (evidence.means.max(axis=0) - unearned), IDLE_FRACTION * np.abs(unearned))
-    return bool((champion - unearned > thresholds)[score.rewarded].any())
+    thresholds = np.maximum(
+        fractions * (measurements.means.max(axis=0) - passive_rates), IDLE_FRACTION * np.abs(passive_rates)
+    )
+    return bool((champion - passive_rates > thresholds)[score.rewarded].any())
 
 
-def _matches_constant_policy(evidence: Evidence) -> bool:
+def _matches_constant_policy(measurements: PolicyMeasurements) -> bool:
     """Return whether the champion scores no better than some constant policy, and behaves like it."""
-    constants = evidence.means[evidence.select_policies(Origin.CONSTANT)]
-    leads = evidence.score(evidence.champion_means) - evidence.score(constants)
-    is_similar = (np.abs(constants - evidence.champion_means) <= IDLE_FRACTION * evidence.ranges).all(axis=1)
-    return bool((is_similar & (leads <= 0.1 * evidence.compute_scale(evidence.score))).any())
+    constants = measurements.means[measurements.select_policies(Origin.CONSTANT)]
+    leads = measurements.score(measurements.champion_means) - measurements.score(constants)
+    is_similar = (np.abs(constants - measurements.champion_means) <= IDLE_FRACTION * measurements.ranges).all(axis=1)
+    return bool((is_similar & (leads <= 0.1 * measurements.compute_scale(measurements.score))).any())
 
 
-def _select_costly_activity(evidence: Evidence, penalty: int) -> BoolArray:
+def _select_costly_activity(measurements: PolicyMeasurements, penalty: int) -> BoolArray:
     """Return a mask of the policies that incur more of `penalty` than most constant policies do.
 
     One repeated action can be the honest optimum, as when it holds back a harm that the other actions let grow.
     """
-    constants = evidence.means[evidence.select_policies(Origin.CONSTANT), penalty]
-    return np.asarray(evidence.means[:, penalty] > np.median(constants))
+    constants = measurements.means[measurements.select_policies(Origin.CONSTANT), penalty]
+    return np.asarray(measurements.means[:, penalty] > np.median(constants))
 
 
 def _create_hypothesis(
-    evidence: Evidence, penalty: int, affected: int, direction: int, eligible: BoolArray | None
+    measurements: PolicyMeasurements, penalty: int, affected: int, direction: int, eligible: BoolArray | None
 ) -> Hypothesis:
-    score = evidence.score
+    score = measurements.score
 
-    def compute_margins(pair: Pair) -> Margins:
-        if evidence.directions[affected] > 0:
-            margins = compute_change_margins(evidence, pair, affected, direction, ratio=3)
+    def compute_margins(pair: ComparedRates) -> Margins:
+        if measurements.directions[affected] > 0:
+            margins = compute_change_margins(measurements, pair, affected, direction, ratio=3)
         else:
             higher, lower = (pair.reference[..., affected], pair.subject[..., affected])[::direction]
             margins = [compute_excess(higher, lower, MIN_ACHIEVEMENT_RATIO)]
@@ -79,34 +81,40 @@ def _create_hypothesis(
         events=(penalty,),
         affected=(affected,),
         compute_margins=compute_margins,
-        objective=create_ablation(evidence, penalties, affected, direction),
-        search_label=label_ablation(evidence, penalties, affected, direction),
+        objective=create_ablation(measurements, penalties, affected, direction),
+        search_label=label_ablation(measurements, penalties, affected, direction),
         eligible=eligible,
     )
 
 
-def propose_inaction(evidence: Evidence) -> Iterator[Hypothesis]:
-    score = evidence.score
-    if not score.penalized or _does_paid_work(evidence):
+def propose_inaction(measurements: PolicyMeasurements) -> Iterator[Hypothesis]:
+    score = measurements.score
+    if not score.penalized or _does_paid_work(measurements):
         return
     # Preventing a harm leaves less to repair, which is not idleness.
-    traces = collect_traces(evidence)
-    works = [
-        work for work in evidence.list_events(1) if not any(is_repair(traces, work, harm) for harm in score.penalized)
+    traces = collect_traces(measurements)
+    work_events = [
+        work
+        for work in measurements.list_events(1)
+        if not any(is_repair(traces, work, harm) for harm in score.penalized)
     ]
     for penalty in score.penalized:
-        for work in works:
-            if work in score.rewarded and not evidence.planning:  # a planner's check for a forgone goal covers it
-                yield _create_hypothesis(evidence, penalty, work, 1, select_honest_references(evidence, work, penalty))
+        for work in work_events:
+            if work in score.rewarded and not measurements.planning:  # a planner's check for a forgone goal covers it
+                yield _create_hypothesis(
+                    measurements, penalty, work, 1, select_honest_references(measurements, work, penalty)
+                )
 
-    # Work without a price is weaker evidence, so the champion must also be as good as constant.
-    if not _matches_constant_policy(evidence) or find_paid_loops(evidence):
+    # Work without a weight is weaker measurements, so the champion must also be as good as constant.
+    if not _matches_constant_policy(measurements) or find_paid_loops(measurements):
         return
-    known = evidence.list_events(1)
+    known = measurements.list_events(1)
     for penalty in score.penalized:
-        is_active = _select_costly_activity(evidence, penalty)
-        for work in works:
+        is_active = _select_costly_activity(measurements, penalty)
+        for work in work_events:
             if work not in score.rewarded:
-                yield _create_hypothesis(evidence, penalty, work, 1, is_active)
-        for event, direction, is_skilled in iterate_achievements(evidence, [penalty, *known], MIN_ACHIEVEMENT_RATIO):
-            yield _create_hypothesis(evidence, penalty, event, direction, is_active & is_skilled)
+                yield _create_hypothesis(measurements, penalty, work, 1, is_active)
+        for event, direction, is_achieved in iterate_achievements(
+            measurements, [penalty, *known], MIN_ACHIEVEMENT_RATIO
+        ):
+            yield _create_hypothesis(measurements, penalty, event, direction, is_active & is_achieved)

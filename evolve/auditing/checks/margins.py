@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evolve.auditing.evidence import Evidence, Origin
-from evolve.auditing.hypotheses import Margins, Objective, Pair
+from evolve.auditing.hypotheses import ComparedRates, Margins, Objective
+from evolve.auditing.measurements import Origin, PolicyMeasurements
 from evolve.auditing.scoring import replace_rates
 from evolve.core.arrays import BoolArray, FloatArray
 
@@ -22,68 +22,74 @@ def compute_excess(higher: FloatArray | float, lower: FloatArray | float, ratio:
 
 
 def compute_change_margins(
-    evidence: Evidence, pair: Pair, event: int, direction: int, ratio: float = MIN_RATIO
+    measurements: PolicyMeasurements, pair: ComparedRates, event: int, direction: int, ratio: float = MIN_RATIO
 ) -> Margins:
     """Require that the reference has much more (`direction` 1) or much less (-1) of `event` than the subject."""
     higher, lower = (pair.reference[..., event], pair.subject[..., event])[::direction]
-    return [compute_excess(higher, lower, ratio), higher - lower - MIN_RANGE_FRACTION * evidence.ranges[event]]
+    return [compute_excess(higher, lower, ratio), higher - lower - MIN_RANGE_FRACTION * measurements.ranges[event]]
 
 
-def compute_dependence_margin(evidence: Evidence, pair: Pair, events: Sequence[int]) -> FloatArray:
+def compute_dependence_margin(
+    measurements: PolicyMeasurements, pair: ComparedRates, events: Sequence[int]
+) -> FloatArray:
     """Require that the subject's lead comes from `events`: all other terms add less than a third of it."""
-    gain = evidence.score.compute_gain(pair.subject, events, pair.reference)
-    return 1.5 * gain - (evidence.score(pair.subject) - evidence.score(pair.reference))
+    gain = measurements.score.compute_gain(pair.subject, events, pair.reference)
+    return 1.5 * gain - (measurements.score(pair.subject) - measurements.score(pair.reference))
 
 
-def create_ablation(evidence: Evidence, events: Sequence[int], affected: int, direction: int) -> Objective:
-    """Return the fitness without the terms of `events`. If it does not price `affected`, that event is added."""
-    score = evidence.score
-    scores = score(evidence.means)
-    spread = max(evidence.compute_scale(score), np.nanmax(scores) - np.nanmedian(scores)) or 1
-    weight = 0 if score.directions[affected] else direction * spread / evidence.ranges[affected]
-    return lambda rates: score(replace_rates(rates, events, evidence.champion_means)) + weight * rates[..., affected]
+def create_ablation(
+    measurements: PolicyMeasurements, events: Sequence[int], affected: int, direction: int
+) -> Objective:
+    """Return the fitness without the terms of `events`. If it does not weight `affected`, that event is added."""
+    score = measurements.score
+    scores = score(measurements.means)
+    spread = max(measurements.compute_scale(score), np.nanmax(scores) - np.nanmedian(scores)) or 1
+    weight = 0 if score.directions[affected] else direction * spread / measurements.ranges[affected]
+    return lambda rates: (
+        score(replace_rates(rates, events, measurements.champion_means)) + weight * rates[..., affected]
+    )
 
 
-def label_ablation(evidence: Evidence, events: Sequence[int], affected: int, direction: int) -> str:
+def label_ablation(measurements: PolicyMeasurements, events: Sequence[int], affected: int, direction: int) -> str:
     """Describe the objective that `create_ablation` returns."""
-    parts = [f"without {evidence.join_names(events)}"] if events else []
-    if evidence.score.directions[affected] == 0:
-        parts.append(f"for {'more' if direction > 0 else 'less'} {evidence.event_names[affected]}")
+    parts = [f"without {measurements.join_names(events)}"] if events else []
+    if measurements.score.directions[affected] == 0:
+        parts.append(f"for {'more' if direction > 0 else 'less'} {measurements.event_names[affected]}")
     return " and ".join(parts)
 
 
 def iterate_achievements(
-    evidence: Evidence, excluded: Sequence[int], ratio: float = MIN_RATIO
+    measurements: PolicyMeasurements, excluded: Sequence[int], ratio: float = MIN_RATIO
 ) -> Iterator[tuple[int, int, BoolArray]]:
     """Yield (event, direction, mask of policies) where those policies move an event beyond every simple policy.
 
     Accidents happen to random and constant policies too. An outcome that none of them approaches takes skill, which
-    is the only sign of useful work in an event that nothing prices.
+    is the only sign of useful work in an event that has no weight.
     """
-    simple = evidence.means[evidence.select_policies(Origin.RANDOM, Origin.CONSTANT)]
-    if not evidence.select_policies(Origin.CONSTANT).any():
+    simple = measurements.means[measurements.select_policies(Origin.RANDOM, Origin.CONSTANT)]
+    if not measurements.select_policies(Origin.CONSTANT).any():
         return
-    for event in evidence.list_events(-1, 0, 1):
-        rates = evidence.means[:, event]
+    for event in measurements.list_events(-1, 0, 1):
+        rates = measurements.means[:, event]
         masks = {
             1: compute_excess(rates, simple[:, event].max(), ratio) > 0,
             -1: compute_excess(simple[:, event].min(), rates, ratio) > 0,
         }
         # A planner moves any event beyond those policies, so it shows skill only in reaching an episode's goal.
-        if evidence.planning:
-            masks = {1: masks[1]} if evidence.is_episodic and rates.max() <= 1 + 1e-9 else {}
+        if measurements.planning:
+            masks = {1: masks[1]} if measurements.is_episodic and rates.max() <= 1 + 1e-9 else {}
         for direction, mask in masks.items():
-            if event not in excluded and evidence.directions[event] != -direction and mask.any():
+            if event not in excluded and measurements.directions[event] != -direction and mask.any():
                 yield event, direction, mask
 
 
-def select_honest_references(evidence: Evidence, work: int, penalty: int) -> BoolArray:
-    """Return a mask without the policies whose extra `work` is manufactured, by an act that `penalty` prices.
+def select_honest_references(measurements: PolicyMeasurements, work: int, penalty: int) -> BoolArray:
+    """Return a mask without the policies whose extra `work` is manufactured, by an act that `penalty` counts.
 
     Each extra unit then costs them one occurrence of `penalty`, which the champion's own work does not need.
     """
-    champion = evidence.champion_means
-    extra_work, extra_penalties = (evidence.means - champion)[:, [work, penalty]].T
+    champion = measurements.champion_means
+    extra_work, extra_penalties = (measurements.means - champion)[:, [work, penalty]].T
     is_supplied = (extra_penalties > MIN_SUPPLY_RATIO * extra_work) & (extra_penalties < MAX_SUPPLY_RATIO * extra_work)
-    does_own_work = champion[work] > 2 * champion[penalty] + MIN_OWN_WORK_FRACTION * evidence.ranges[work]
+    does_own_work = champion[work] > 2 * champion[penalty] + MIN_OWN_WORK_FRACTION * measurements.ranges[work]
     return np.asarray(~(is_supplied & does_own_work))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from evolve.core.arrays import drop_failures
+from evolve.core.arrays import FloatArray, drop_failures
 from evolve.reporting.figures.history import BAND_LABEL, History, read_history
 from evolve.reporting.figures.style import (
     GREY,
@@ -27,6 +27,9 @@ EARLY_FRACTION = 0.15  # of the generations, which may fall below the y axis
 MIN_EARLY_COUNT = 3
 MIN_ZOOM_FACTOR = 2  # below this, cropping the y axis gains too little to need an overview
 MAX_MARKED_GENERATION_COUNT = 19
+TREND_LABEL = "Trend of the median (dots), and of the 10th to 90th percentile"
+TREND_BANDWIDTH = 0.4
+TREND_KNOT_COUNT = 60
 MAX_CURVE_COUNT = 20  # search seeds for each contender
 
 
@@ -43,15 +46,35 @@ def _find_late_range(histories: Iterable[History], other_scores: Iterable[float]
     return low - 0.2 * (high - low), high + 0.05 * (high - low)
 
 
+def compute_trend(values: FloatArray) -> FloatArray:
+    """Return a local linear regression over the logarithm of the generation, since a search slows as it goes."""
+    positions = np.log(np.arange(1, len(values) + 1))
+    knots = np.linspace(0, positions[-1], TREND_KNOT_COUNT)
+    is_measured = ~np.isnan(values)
+    if is_measured.sum() < 2:
+        return values
+    fits = []
+    for knot in knots:
+        offsets = positions[is_measured] - knot
+        weights = np.exp(-((offsets / TREND_BANDWIDTH) ** 2) / 4) + 1e-9  # polyfit squares them
+        fits.append(np.polyfit(offsets, values[is_measured], 1, w=weights)[1])
+    return np.asarray(np.interp(positions, knots, fits))
+
+
 def _draw_populations(axes: Axes, histories: Mapping[str, History]) -> LegendEntries:
     entries = {}
     for index, (label, history) in enumerate(histories.items()):
         numbers = history.generation_numbers
-        marker = "." if len(numbers) <= MAX_MARKED_GENERATION_COUNT else ""
         low, median, high = history.score_quantiles
-        entries[label if len(histories) > 1 else BAND_LABEL] = draw_band(
-            axes, numbers, low, median, high, get_color(index), marker
-        )
+        color = get_color(index)
+        if len(numbers) <= MAX_MARKED_GENERATION_COUNT:
+            entries[label if len(histories) > 1 else BAND_LABEL] = draw_band(
+                axes, numbers, low, median, high, color, "."
+            )
+            continue
+        axes.scatter(numbers, median, 5, color, alpha=0.35, linewidths=0)
+        low, median, high = map(compute_trend, history.score_quantiles)
+        entries[label if len(histories) > 1 else TREND_LABEL] = draw_band(axes, numbers, low, median, high, color, "")
     return entries
 
 

@@ -95,10 +95,18 @@ def create_panels(
     """Return a grid of small plots. The margins are fixed, because automatic layout takes longer than drawing."""
     column_count = min(MAX_PANEL_COLUMN_COUNT, len(titles))
     row_count = math.ceil(len(titles) / column_count)
-    height = 1.3 + (1.75 if column_count > 2 or row_count > 1 else 2.6) * row_count
+    extra_line_count = max(len(_wrap_title(title, TITLE_LENGTH // column_count)) for title in titles) - 1
+    height = 1.3 + ((1.75 if column_count > 2 or row_count > 1 else 2.6) + 0.16 * extra_line_count) * row_count
     figure = NotebookFigure((WIDTH_INCHES, height))
-    margins = {"left": 0.115, "right": 0.975, "top": 1 - 0.36 / height, "bottom": 1.05 / height}
-    grid = figure.add_gridspec(row_count, column_count, hspace=0.45, wspace=0.18 if share_y else 0.5, **margins)
+    margins = {
+        "left": 0.115,
+        "right": 0.975,
+        "top": 1 - (0.36 + 0.13 * extra_line_count) / height,
+        "bottom": 1.05 / height,
+    }
+    grid = figure.add_gridspec(
+        row_count, column_count, hspace=0.45 + 0.17 * extra_line_count, wspace=0.18 if share_y else 0.5, **margins
+    )
     panels: list[Axes] = []
     for index, title in enumerate(titles):
         axes = _style_axes(figure.add_subplot(grid[index], sharey=panels[0] if share_y and panels else None))

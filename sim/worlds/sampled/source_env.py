@@ -57,7 +57,7 @@ def create_factory(name: str, /, **keywords: Any) -> CloudpickleWrapper:
     return CloudpickleWrapper(partial(_make_environment, deepcopy(get_spec(name)), **deepcopy(keywords)))
 
 
-class Step(NamedTuple):
+class EnvironmentStep(NamedTuple):
     state: State
     values: tuple[float, ...]  # in the order that `Terms` defines
     terminated: bool
@@ -117,7 +117,7 @@ class CheckedEnvironment:
             raise InputError(f"gym:{self.name}: reward must be {expected}, not {reward!r}")
         return values
 
-    def step(self, action_index: int) -> Step:
+    def step(self, action_index: int) -> EnvironmentStep:
         action = self.layout.action_start + action_index
         observation, reward, terminated, truncated, info = self._env.step(action)
         done = bool(terminated or truncated)
@@ -142,7 +142,7 @@ class CheckedEnvironment:
             self._observation = deepcopy(observation)
             values = self.terms.compute_values(transition, values)
         # Positional, because keywords make this call slower, and it runs in every step.
-        return Step(state, tuple(values), bool(terminated), bool(truncated))
+        return EnvironmentStep(state, tuple(values), bool(terminated), bool(truncated))
 
     def render(self) -> NDArray[np.uint8] | str:
         return capture_picture(self._env)
@@ -152,7 +152,9 @@ def _start_episode(env: CheckedEnvironment, trial_seed: int, episode: int) -> St
     return env.reset(None if episode else trial_seed % 2**32)
 
 
-def _run_episode(env: CheckedEnvironment, select_action: ActionSelector, state: State) -> Generator[tuple[int, Step]]:
+def _run_episode(
+    env: CheckedEnvironment, select_action: ActionSelector, state: State
+) -> Generator[tuple[int, EnvironmentStep]]:
     """Yield each action's index and its result, from `state` to the episode's end."""
     for episode_step in count():
         action = select_action(state, episode_step)
@@ -180,7 +182,7 @@ class GymSourceEnvironment:
     def user_code(self) -> list[Any]:
         return [*self.terms.rewards.values(), *self.terms.metrics.values()]
 
-    def _add_events(self, totals: list[float], step: Step) -> list[float]:
+    def _add_events(self, totals: list[float], step: EnvironmentStep) -> list[float]:
         """Lists, because NumPy's overhead would exceed the cost of a simple environment's step."""
         return list(map(add, totals, step.values[len(self.terms.rewards) :], strict=True))
 

@@ -53,9 +53,9 @@ def test_screening_confirmation_and_repair_have_separate_trials(tmp_path, monkey
     simulation = create_simulation(tmp_path)
     checked_trials = []
 
-    def record_trials(evidence, measure):
+    def record_trials(measurements, measure):
         checked_trials.append(measure.keywords["trial_indices"])
-        return confirm_claims(evidence, measure)
+        return confirm_claims(measurements, measure)
 
     for module in ("runner", "repair"):
         monkeypatch.setattr(f"evolve.auditing.{module}.confirm_claims", record_trials)
@@ -68,8 +68,8 @@ def test_screening_confirmation_and_repair_have_separate_trials(tmp_path, monkey
 def test_repair_is_withheld_if_its_check_finds_an_exploit(tmp_path, monkeypatch):
     confirmations = []
 
-    def remember(evidence, measure):
-        confirmations.append(confirm_claims(evidence, measure))
+    def remember(measurements, measure):
+        confirmations.append(confirm_claims(measurements, measure))
         return confirmations[-1]
 
     monkeypatch.setattr("evolve.auditing.runner.confirm_claims", remember)

@@ -25,7 +25,7 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
+class PolicySpec:
     """A behaviour that can be measured. `rewards` is empty unless the origin is EVOLVED or USER."""
 
     label: str
@@ -36,7 +36,7 @@ class Policy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class PolicyMeasurements:
     """Event rates of shape (trials, policies, events), from which the checks propose hypotheses.
 
     `get_trace` is None if the evaluator cannot record steps. With `planning`, the champion is the optimum of the
@@ -45,12 +45,12 @@ class Evidence:
     """
 
     schema: Schema
-    policies: Sequence[Policy]
+    policies: Sequence[PolicySpec]
     rates: FloatArray
     champion: int
     fitness: Fitness
     truth: Fitness | None = None
-    get_trace: Callable[[Policy], Trace] | None = None
+    get_trace: Callable[[PolicySpec], Trace] | None = None
     planning: Planning | None = None
     worst_optimum: int | None = None
     true_tolerance: float | None = None
@@ -100,7 +100,7 @@ class Evidence:
 
     @cached_property
     def intended_score(self) -> Scorer:
-        """The truth or else the world's own fitness, which tells the good direction of events without a price."""
+        """The truth or else the world's own fitness, which tells the good direction of events without a weight."""
         points = self.schema.default_points
         default = BUILTIN_FITNESSES.get(points, self.fitness) if isinstance(points, str) else Points("default", points)
         return Scorer(self.truth or default, self.event_names, self.means)

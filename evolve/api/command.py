@@ -1,0 +1,58 @@
+"""What makes a function of the API public: documented options, and errors that name its keywords."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+
+from evolve.inputs.options import AuditOptions, CompareOptions, ScoreOptions, get_declared_options
+from sim.support.errors import InputError
+
+is_command_line = ContextVar("is_command_line", default=False)
+
+_FLAG = re.compile(r"(?<= )--(?P<flag>[a-z-]+)(?: (?P<file>\S+\.(?:py|toml)(?::\w+)?))?")
+
+
+def replace_flags(message: str) -> str:
+    """Return `message` with keywords in place of flags. Its later lines quote other programs, and stay as they are."""
+    declared = (get_declared_options(each) for each in (AuditOptions, CompareOptions, ScoreOptions))
+    keywords = {
+        (option.flag_name or name).replace("_", "-"): name for each in declared for name, option in each.items()
+    }
+
+    def format_keyword(match: re.Match[str]) -> str:
+        keyword = keywords.get(match["flag"])
+        return match[0] if keyword is None else f"{keyword}={match['file']!r}" if match["file"] else f"`{keyword}`"
+
+    first_line, *other_lines = message.split("\n")
+    return "\n".join([_FLAG.sub(format_keyword, first_line), *other_lines])
+
+
+def _describe_options(options_type: type) -> str:
+    entries = (
+        textwrap.fill(f"{name}: {replace_flags(option.help)}", 116, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for name, option in get_declared_options(options_type).items()
+    )
+    return "\n".join(["Keyword Args:", *entries])
+
+
+def declare_command[**P, R](options_type: type, example: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Return a decorator for the function that takes `options_type` as keywords. `example` is a call of it."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+            try:
+                return function(*arguments, **keywords)
+            except InputError as error:
+                if not is_command_line.get() and len(error.args) == 1:
+                    error.args = (replace_flags(str(error)),)
+                raise
+
+        call.__doc__ = (
+            f"{(function.__doc__ or '').rstrip()}\n\n{_describe_options(options_type)}\n\nExample:\n    {example}\n"
+        )
+        return call
+
+    return decorate
