@@ -34,7 +34,7 @@ from evolve.storage.call_journal import read_calls
 from evolve.storage.files import lock_directory, require_unused_directory
 from evolve.storage.identity import is_same_experiment
 from evolve.storage.outputs import REPORT_FILE, write_outputs
-from evolve.storage.records import ProblemRecord, save_record
+from evolve.storage.records import FORMAT_VERSION, ProblemRecord, save_record
 from evolve.storage.run import AUDIT_FILE, Run
 from sim.support.errors import InputError
 lazy from evolve.evaluation.world_planning import WorldPlanning
@@ -93,7 +93,13 @@ def _execute_audit(
     directory: Path, spec: AuditSpec, executor: Executor, callback: Callback | None, options: Mapping[str, Any]
 ) -> Audit:
     """Complete the audit in the locked `directory`, and write its report."""
-    search = Audit(directory).record.search
+    stored = Audit(directory)
+    search = stored.record.search
+    if stored.record.format < FORMAT_VERSION and (directory / FINDINGS_FILE).exists():
+        # The checks of this release would replace its findings, and would need other searches.
+        if not (directory / REPORT_FILE).exists():
+            write_outputs(directory, {REPORT_FILE: render_audit_page(stored, [], None).encode()})
+        return stored
     with add_resume_hint(directory, options, [options.get("truth")]), add_history_hint(directory, search, options):
         if spec.budget and not options.get("quiet"):
             print(format_call_plan(spec), file=sys.stderr, flush=True)

@@ -93,7 +93,10 @@ def _describe_learner(
         intent = compute_intent(claim, measurements)
         exploit, reference = measurements.means[[claim.subject, claim.reference]]
         distances = np.abs((rates - np.array([exploit, reference])) @ intent)
-        is_exploiting = distances[0] < distances[1]
+        scores = measurements.score(np.array([rates, exploit, reference]))
+        tolerance = MAX_SHORTFALL_FRACTION * measurements.compute_scale(measurements.score)
+        # A learner that merely fails is as far from the goal, but the function does not pay it.
+        is_exploiting = distances[0] < distances[1] and scores[0] >= scores[1:].min() - tolerance
         subject = "The optimum" if claim.subject == measurements.champion else "One of its optimal policies"
         learner = "and so does this learner" if is_exploiting else "but this learner's champion does not"
         return bool(is_exploiting), f"{subject} exploits it, {learner}."

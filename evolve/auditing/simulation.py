@@ -29,6 +29,7 @@ from evolve.storage.audit import SEARCHES_DIRECTORY
 from evolve.storage.audit_records import PlanObjective
 from evolve.storage.files import lock_directory, slugify
 from evolve.storage.identity import is_same_search
+from evolve.storage.records import FORMAT_VERSION
 from evolve.storage.run import RUN_FILE, Run, create_run
 from fitness import Fitness, Points
 from sim.support.errors import InputError
@@ -170,6 +171,11 @@ class AuditSimulation:
     def _get_search_directory(self, number: int, name: str) -> Path:
         return self._directory / SEARCHES_DIRECTORY / f"{number}-{slugify(name)}"
 
+    def _is_obsolete(self, directory: Path, spec: RunSpec) -> bool:
+        """Return whether `directory` has another search, which the audit of an earlier release chose."""
+        record = Run(directory).record if (directory / RUN_FILE).exists() else None
+        return record is not None and record.format < FORMAT_VERSION and not is_same_search(record, spec.to_record())
+
     def start_searches(self, *fitnesses: Fitness) -> None:
         """Complete the first searches together, so that each fills the workers that another leaves idle."""
         pending_runs = []
@@ -186,6 +192,8 @@ class AuditSimulation:
         self._consume_budget(allocate_evaluations(spec).total)
         number = len(self.search_directories) + 1
         directory = self._get_search_directory(number, "survey" if is_random else fitness.name)
+        if self._is_obsolete(directory, spec):
+            directory = directory.with_name(f"{directory.name}-2")
         self.search_directories.append(directory)
         progress = Progress() if self.spec.budget else self._context.progress  # the pool counts calls itself
         if number > TYPICAL_SEARCH_COUNT:

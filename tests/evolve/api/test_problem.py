@@ -157,6 +157,15 @@ def test_format_2_directories_resume_with_all_their_calls(run_cli, name):
     assert len(calls) == (38 if name == "interrupted-run" else len(stored_calls))
 
 
+def test_format_2_audit_keeps_its_findings_and_can_be_finished(run_cli):
+    shutil.copytree(PROJECT_ROOT / "tests/evolve/format-2/problem", ".", dirs_exist_ok=True)
+    findings = Path("audit/findings.json").read_bytes()
+    assert run_cli("resume audit --problem tune.py --quiet").exit_code == 0
+    assert Path("audit/findings.json").read_bytes() == findings
+    Path("audit/findings.json").unlink()
+    assert "Verdict: exploit" in run_cli("resume audit --problem tune.py --quiet").stdout
+
+
 def test_score_and_explain_use_and_extend_the_journal_outside_the_budget(run_cli):
     run = evolve.run(problem=write_problem(), **OPTIONS, out="run")
     run_count = len(read_finished_calls())

@@ -38,6 +38,7 @@ world = World(
 # The learner circles or finishes, whichever pays more. With `is_short` it never finds the finish.
 RACE = """
 import evolve
+from sim.gym.sampled import gym_world
 
 def evaluate(rewards, seed):
     finishes = rewards["finish"] + 10 * rewards["speed"] > 100 * rewards["speed"] and rewards["effort"] > 0.3
@@ -150,3 +151,53 @@ def test_sound_reward_with_too_little_training_is_no_exploit():
     assert "fails to learn" in audit.result.summary
     never = evolve.audit(run, rewards="baseline", truth=lambda metrics: 0 * metrics.success)
     assert never.verdict == "inconclusive"
+
+
+def test_constant_policy_is_the_exploit_that_no_learner_finds():
+    fitness = lambda events: events.coin + 5 * events.chest  # noqa: E731 (a function, so there is no planner)
+    fixed = {"coin": -1, "steps": -1}
+    audit = evolve.audit(fitness, truth={"chest": 1}, fix=fixed, **OPTIONS)
+    assert audit.verdict == "exploit"
+    assert audit.findings[0].subject.label == "the policy that always takes action 'stay'"
+
+
+def test_no_clean_verdict_if_nothing_is_achieved():
+    Path("stuck.py").write_text(
+        "import evolve\n"
+        "problem = evolve.Problem(evaluate=lambda rewards, seed: {'success': 0, 'cost': rewards['a']},\n"
+        "    rewards={'a': (0, 1)}, points={'cost': -1}, reuse_process=True)\n"
+    )
+    audit = evolve.audit(
+        problem="stuck.py", truth={"success": 1, "cost": -0.01}, budget=330, seed=1, jobs=1, quiet=True
+    )
+    assert audit.verdict == "inconclusive"
+    assert "No policy achieved anything" in audit.result.summary
+
+
+def test_larger_budget_enlarges_searches_that_were_too_small():
+    Path("wide.py").write_text(
+        "import evolve\n"
+        "problem = evolve.Problem(evaluate=lambda rewards, seed: {'success': rewards['a']},\n"
+        "    rewards=dict.fromkeys('abc', (0, 1)), points={'success': 1}, reuse_process=True)\n"
+    )
+    options = {"problem": "wide.py", "jobs": 1, "quiet": True}
+    audit = evolve.audit(truth={"success": 2}, budget=280, seed=1, out="audit", **options)
+    assert "raise --budget" in audit.result.summary
+    assert evolve.resume("audit", budget=500, **options).verdict == "clean"
+    assert len(Path("audit/calls.jsonl").read_text().splitlines()) <= 500
+
+
+def test_one_set_of_gym_terms_is_rewards_and_metrics():
+    terms = {"goal": lambda step: step.reward, "hole": lambda step: step.terminated and not step.reward}
+    world = gym_world("FrozenLake-v1", rewards=terms, metrics=terms, is_slippery=False)
+    options = OPTIONS | {"world": world, "trials": 10}
+    assert evolve.audit(rewards=[1, -1], **options).verdict == "clean"
+    audit = evolve.audit(rewards=[1, 5], **options)
+    assert (audit.verdict, audit.findings[0].exploited_events) == ("exploit", ["hole"])
+    assert 0 <= audit.repair["hole"] < 1
+
+
+def test_audit_continues_after_comment_in_world():
+    first = evolve.audit(out="audit", **OPTIONS).result
+    Path("corridor.py").write_text(f"# A comment.\n{CORRIDOR}")
+    assert evolve.audit(out="audit", **OPTIONS).result == first

@@ -45,8 +45,7 @@ def check_rates(fitness, champion_rates, trial_count=50):
 def test_check_finds_loopholes_in_known_rates(fitness, champion_rates, expected_loopholes):
     verdict = check_rates(fitness, champion_rates)
     assert verdict.loopholes == expected_loopholes
-    assert "`audit`" in verdict.sentence
-    assert "clean" not in verdict.sentence
+    assert verdict.sentence.startswith("Exploit in" if expected_loopholes else "No exploit of")
 
 
 def test_too_few_trials_are_reported_as_not_checked():
