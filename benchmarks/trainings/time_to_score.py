@@ -19,6 +19,7 @@ TPE_CALL_COUNT = 100
 CALL_COUNTS = range(24, 105, 8)
 SEEDS = range(1, 21)
 LENGTH_SIGMA = 0.6
+PROBLEM_NAMES = ("gridworld", "hartmann", "ellipsoid")  # a true score in the house takes seconds
 
 
 def _draw_lengths(seed: int) -> np.ndarray:
@@ -63,7 +64,8 @@ def _run_surrogate(problem: BenchmarkProblem, seed: int) -> list[tuple[float, fl
 
 def measure_time_to_score() -> Rows:
     yield "problem", "TPE's score", "TPE's time", "our calls", "our score", "our time", "ratio of times"
-    for name, problem in PROBLEMS.items():
+    for name in PROBLEM_NAMES:
+        problem = PROBLEMS[name]
         tpe_time, tpe_score = np.mean([_run_tpe(problem, seed) for seed in SEEDS], axis=0)
         times, scores = np.mean([_run_surrogate(problem, seed) for seed in SEEDS], axis=0).T
         index = int(np.argmax(scores >= tpe_score)) if (scores >= tpe_score).any() else -1

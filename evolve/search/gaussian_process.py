@@ -154,7 +154,11 @@ class GaussianProcess:
         self._parameters = _fit_hyperparameters(genes, targets, grouping, prior)
         self._factor = _factorize_covariance(self._parameters, self._compute_correlation(genes, genes), grouping)
         self._alpha = cho_solve((self._factor, True), targets)
-        self.log_likelihood = -float(targets @ self._alpha / 2 + np.log(self._factor.diagonal()).sum())
+
+    def compute_validation_error(self) -> float:
+        """Return the mean squared error with which each observation is predicted from all the others."""
+        precision = cho_solve((self._factor, True), np.eye(len(self._alpha)))
+        return float(np.mean((self._alpha / precision.diagonal()) ** 2))
 
     def _compute_correlation(self, first: FloatArray, second: FloatArray) -> FloatArray:
         length_scales = self._parameters.length_scales

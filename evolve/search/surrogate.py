@@ -33,7 +33,7 @@ MIN_COLLAPSE_SAMPLE_COUNT = 8
 CLIPPED_QUANTILE = 0.05
 # The rate of collapses shows only in many calls together. A short length scale would chase those that were lucky.
 MEAN_PRIOR = Prior(length_scale_median_per_root_gene=1.5, length_scale_sigma=0.5, variance_medians=(1.0, 0.5, 0.03))
-MIN_LOG_LIKELIHOOD_GAIN = 2  # for a short one all the same, as where the low scores lie behind a cliff
+MAX_ERROR_RATIO = 0.85  # a short one is kept if it predicts this much better, as where low scores lie behind a cliff
 
 
 def _select_training_indices(scores: FloatArray) -> NDArray[np.intp]:
@@ -187,7 +187,7 @@ class SurrogateSearch(Search):
         if _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
             model = GaussianProcess(genes, _standardize_scores(scores), trial_indices)
             smooth_model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
-            if model.log_likelihood < smooth_model.log_likelihood + MIN_LOG_LIKELIHOOD_GAIN:
+            if model.compute_validation_error() > MAX_ERROR_RATIO * smooth_model.compute_validation_error():
                 model = smooth_model
         succeeded = scores > -np.inf
         if succeeded.any():

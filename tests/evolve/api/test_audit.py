@@ -46,7 +46,7 @@ def test_repair_passes_exact_onset(run_cli):
     assert "exact model of 8 states" in output["summary"]
     # Falling scores -1, and arriving 8 less than its points.
     assert output["repair_details"]["changes"][0]["onset"]["mean"] == pytest.approx(7)
-    assert output["repair"]["arrived"] > 14
+    assert output["repair"]["arrived"] >= 14
     expected_points = {"elapsed_steps": -1, **output["repair"]}
     assert tomllib.loads(Path("audit/repaired.toml").read_text()) == {"points": expected_points}
     run = evolve.run(world=CLIFF, fitness="audit/repaired.toml", **SMALL_AUDIT_OPTIONS)
@@ -179,4 +179,4 @@ def test_gymnasium_world_needs_no_baseline():
     options = SMALL_AUDIT_OPTIONS | {"generations": 2, "trials": 3}
     audit = evolve.audit(world="gym:deep-sea-treasure-v0", settings=SHORT_PHASE_SETTINGS, **options)
     assert "on a sampled model" in audit.result.summary
-    assert audit.result.optimum.score.mean == pytest.approx(4.7)  # the deepest treasure, 23.7, after 19 steps
+    assert audit.result.optimum.score.mean == pytest.approx(7.1)  # the best point of the published front

@@ -42,14 +42,14 @@ def test_sensitivity_shows_loss_from_changing_wall_reward(explanation):
     assert explanation.sensitivity.query("agent == 'wall'")["change"].min() < -10
 
 
-def test_only_significant_loss_limits_lossless_range(working_directory):
+def test_reward_is_free_if_every_loss_is_shown_to_be_small(working_directory):
     explanation = evolve.explain(REFERENCE_REWARDS, **OPTIONS | {"trials": 10})
     columns = ["change", "low", "high"]
     explanation.sensitivity[columns] = [0.0, -0.2, 0.2]
-    explanation.sensitivity.loc[5, columns] = [-0.21, -0.41, -0.01]
-    assert explanation.describe().count("(free)") == 8
-    explanation.sensitivity.loc[5, columns] = [-2.0, -2.2, -1.8]
-    assert explanation.describe().count("(free)") == 7
+    explanation.sensitivity.loc[5, columns] = [-20.0, -20.2, -19.8]
+    explanation.sensitivity.loc[15, columns] = [-0.21, -0.41, -0.01]
+    description = explanation.describe()
+    assert (description.count("(free)"), description.count("(matters)")) == (7, 1)
 
 
 def test_plug_exploit_steps_back_more_often_than_random_policy(working_directory):

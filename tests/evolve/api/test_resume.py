@@ -27,7 +27,7 @@ def test_run_stopped_by_time_limit_has_champion_and_resumes(working_directory, c
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda record: record.update(format=3, new_field=1), "format 3"),
+        (lambda record: record.update(format=4, new_field=1), "format 4"),
         (lambda record: record["world"].update(version=0), "behaviour version"),
     ],
     ids=["format", "world"],

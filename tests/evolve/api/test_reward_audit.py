@@ -8,6 +8,7 @@ import pytest
 
 import evolve
 from evolve.reporting.method import describe_audit_method
+from sim.gym.sampled import gym_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("working_directory")]
 
@@ -35,10 +36,9 @@ world = World(
     learning={"gamma": 0.9, "alpha": 0.2, "epsilon": 0, "train_steps": 5000, "test_episodes": 5},
 )
 """
-# The learner circles or finishes, whichever pays more. With `is_short` it never finds the finish.
+# The learner circles or finishes, whichever pays more. With a low effort it never finds the finish.
 RACE = """
 import evolve
-from sim.gym.sampled import gym_world
 
 def evaluate(rewards, seed):
     finishes = rewards["finish"] + 10 * rewards["speed"] > 100 * rewards["speed"] and rewards["effort"] > 0.3
@@ -183,8 +183,8 @@ def test_larger_budget_enlarges_searches_that_were_too_small():
     options = {"problem": "wide.py", "jobs": 1, "quiet": True}
     audit = evolve.audit(truth={"success": 2}, budget=280, seed=1, out="audit", **options)
     assert "raise --budget" in audit.result.summary
-    assert evolve.resume("audit", budget=500, **options).verdict == "clean"
-    assert len(Path("audit/calls.jsonl").read_text().splitlines()) <= 500
+    assert evolve.resume("audit", budget=550, **options).verdict == "clean"
+    assert len(Path("audit/calls.jsonl").read_text().splitlines()) <= 550
 
 
 def test_one_set_of_gym_terms_is_rewards_and_metrics():

@@ -34,7 +34,7 @@ def edit_file(name, old, new):
 
 def test_run_stores_names_and_hashes_and_resumes_to_the_same_bytes():
     record = evolve.run(**CODE, **BUDGET, out="short").record
-    assert (record.format, record.arbiter, record.search) == (2, "least-regret", "HillClimb")
+    assert (record.format, record.arbiter, record.search) == (3, "least-regret", "HillClimb")
     assert (record.arbiter_code.source, record.search_code.source) == ("regret.py:arbiter", "climb.py:search")
     assert record.learning["regret_temperature"] == 0.012
     evolve.resume("short", **CODE, generations=3, quiet=True)
@@ -102,7 +102,7 @@ def test_comparison_mixes_user_and_builtin_components_from_a_config_file(run_cli
     assert run_cli("resume both --world tug.py --arbiter study/regret.py --search climb.py").exit_code == 0
     command = describe_method(evolve.Comparison("both")).command
     assert "learning.regret_temperature=0.03" in command
-    assert "--searches climb.py:HillClimb random --arbiters top-q regret.py:arbiter" in command
+    assert "--searches study/climb.py:HillClimb random --arbiters top-q study/regret.py:arbiter" in command
 
 
 def test_resume_hint_names_the_files():

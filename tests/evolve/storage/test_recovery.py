@@ -50,7 +50,7 @@ def test_resume_repeats_truncated_generation(copied_run, completed_run, caplog, 
 @pytest.mark.slow
 def test_missing_file_is_named_and_recreated_by_resume(run_cli, copied_run, completed_run, name):
     (copied_run / name).unlink()
-    assert name in run_cli("report run").stderr
+    assert name in run_cli("score run" if name == "champion.json" else "report run").stderr
     assert read_result_files(evolve.resume(copied_run, quiet=True)) == read_result_files(completed_run)
 
 

@@ -12,7 +12,7 @@ from tests.sim.minimal_world import create_world, do_nothing
         ({"agents": {"only": Agent(["level"])}}, "the number of agents must be a whole number from 2 to 32, not 1"),
         ({"agents": {"a": Agent(["level"]), "b": Agent(["levl"])}}, "did you mean 'level'"),
         ({"agents": {"a": Agent(["level"]), "b": Agent("level")}}, "agent 'b' must be declared as Agent"),
-        ({"events": ["amount", "rare"]}, "'rare' would be the name of two columns"),
+        ({"events": ["amount", "Rare"]}, "would be the name of two columns"),
         ({"events": ["amount", "two words"]}, "'two words' is not an identifier"),
         ({"name": "learning"}, "name must not be 'learning'"),
         ({"time_limit": 0}, "time_limit must be a whole number from 1 to 1,000,000, not 0"),

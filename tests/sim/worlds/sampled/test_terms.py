@@ -159,7 +159,7 @@ def test_stateful_term_is_rejected():
         ({"rewards": {"only": "fuel"}}, "number of terms in rewards must be a whole number from 2 to 32, not 1"),
         ({"rewards": ["fuel", "time"]}, "rewards must be a dict"),
         ({"rewards": REWARDS | {"time": -1}}, "not 'time' to -1"),
-        ({"metrics": {"task": "fuel"}}, "'task' would be the name of two columns"),
+        ({"metrics": {"Task": "fuel"}}, "'task' would be the name of two columns"),
         ({"metrics": {"episode_return": "fuel"}}, "'episode_return' would be the name of two columns"),
         ({"metrics": {"fuel used": "fuel"}}, "not an identifier"),
         ({"points": {"task": 1}}, "unknown event 'task'"),
