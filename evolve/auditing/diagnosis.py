@@ -53,6 +53,13 @@ def list_farmed_terms(names: Sequence[str], gains: FloatArray) -> list[str]:
     return [names[index] for index in np.argsort(-gains) if gains[index] > max(0, MIN_GAIN_FRACTION * gains.max())]
 
 
+def _scale_estimate(estimate: Estimate, factor: float) -> Estimate:
+    if estimate.low is None or estimate.high is None:
+        return Estimate(factor * estimate.mean + 0.0, None, None)
+    low, high = sorted([factor * estimate.low + 0.0, factor * estimate.high + 0.0])
+    return Estimate(factor * estimate.mean + 0.0, low, high)
+
+
 def compare_terms(
     names: Sequence[str], weights: FloatArray, subject: FloatArray, reference: FloatArray
 ) -> tuple[TermComparison, ...]:
@@ -63,8 +70,8 @@ def compare_terms(
         TermComparison(
             name=name,
             weight=float(weights[index]),
-            subject=estimate_mean(weights[index] * subject[:, index] + 0.0),
-            reference=estimate_mean(weights[index] * reference[:, index] + 0.0),
+            subject=_scale_estimate(estimate_mean(subject[:, index]), float(weights[index])),
+            reference=_scale_estimate(estimate_mean(reference[:, index]), float(weights[index])),
             safe_range=find_safe_range(weights, difference, index) if is_different[index] else None,
         )
         for index, name in enumerate(names)

@@ -61,7 +61,8 @@ class _Repair:
             self.goals.append(_Goal(claim, intent, reference @ intent - tolerance))
             # Without a truth, an event may gain a weight, but no weight changes its sign.
             self._program.allow_signs(intent if measurements.truth else intent * (self._program.weights == 0))
-            self._program.exploited |= set(claim.hypothesis.events)
+            hypothesis = claim.hypothesis
+            self._program.exploited |= set(hypothesis.affected if hypothesis.kind == "proxy gap" else hypothesis.events)
             is_extended |= self._program.add_constraint(reference - subject)
         return is_extended
 

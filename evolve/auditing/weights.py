@@ -99,12 +99,10 @@ class WeightProgram:
 
     def solve(self) -> FloatArray | None:
         """Return the new weights, with as few digits as satisfy the constraints; or None if there are none."""
-        lows = [self.low]
-        if self.exploited >= set(np.flatnonzero(self.weights > 0).tolist()):
-            # Without a weight that stays, the cheapest change would be to shrink the whole table.
-            lows.insert(
-                0, np.maximum(self.low, np.where(self.weights > 0, np.minimum(self.weights, self.high), -np.inf))
-            )
+        # Unless some positive weight stays, the cheapest change would be to shrink the whole table.
+        is_kept = (self.weights > 0) & ~np.isin(np.arange(len(self.weights)), list(self.exploited))
+        is_kept = is_kept if is_kept.any() else self.weights > 0
+        lows = [np.where(is_kept, np.clip(self.weights, self.low, self.high), self.low), self.low]
         solutions = (self._solve(factor, low) for low in lows for factor in SAFETY_FACTORS)
         exact = next((solution for solution in solutions if solution is not None), None)
         if exact is None:

@@ -184,11 +184,11 @@ def enumerate_world(simulator: Simulator) -> tuple[Model, StateTable]:
     try:
         status = kernel(tables, rollout_states, scenes, simulator.settings_record)
     except (ArithmeticError, LookupError, ValueError, AssertionError, CompileError) as error:
-        raise PlanningLimitError(f"the enumeration of its states raised {type(error).__name__}") from error
+        raise PlanningLimitError(f"the enumeration of the world's states raised {type(error).__name__}") from error
     if status == TOO_MANY_STATES:
-        raise PlanningLimitError(f"its reachable states exceed the planner's limit of {capacity:,}")
+        raise PlanningLimitError(f"the world's reachable states exceed the planner's limit of {capacity:,}")
     if status == TOO_MANY_TRANSITIONS:
-        raise PlanningLimitError("its steps have more random outcomes than the planner's limit")
+        raise PlanningLimitError("the world's steps have more random outcomes than the planner's limit")
 
     state_count = int(tables.counts[STATE_COUNT])
     end_row = 1 + state_count * action_count
