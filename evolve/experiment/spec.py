@@ -33,6 +33,7 @@ from sim.support.validation import require_integer
 MAX_RACED_START_COUNT = 4
 # The longest of n calls grows with log n, and the window must hold work for the others until it ends.
 WINDOW_PER_WORKER_AND_DOUBLING = 0.65
+MIN_WINDOW_COUNT = 6
 
 
 def get_control_rewards(evaluation: EvaluationSpec) -> FloatArray:
@@ -101,6 +102,8 @@ class RunSpec:
             return self
         calls_per_worker = max(1, WINDOW_PER_WORKER_AND_DOUBLING * math.log2(worker_count))
         window = self.population_size + round(calls_per_worker * (worker_count - 1))
+        if self.budget:  # a search needs several windows in which to learn from its results
+            window = min(window, max(self.population_size + worker_count, self.budget // MIN_WINDOW_COUNT))
         if not self.search_class.accepts_partial_generations:
             window = self.population_size * round(window / self.population_size)
         return replace(self, requested_window=window)

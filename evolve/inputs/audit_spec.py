@@ -178,7 +178,7 @@ def raise_budget(spec: AuditSpec, budget: int, spent_count: int) -> AuditSpec:
     ) // EXPENSIVE_SEARCH_COUNT
     if search_budget <= (search.budget or 0):
         return replace(spec, budget=budget)
-    search = fit_to_budget(search, search_budget)
+    search = fit_to_budget(replace(search, generation_count=search_budget), search_budget)
     return replace(spec, budget=budget, spent_budget=spent_count, search=search)
 
 
