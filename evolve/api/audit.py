@@ -45,6 +45,7 @@ lazy from evolve.reporting.figures.audit import draw_proxy_gap
 lazy from sim.engine.tracing import ConstantPolicy
 
 REPLAY_STEP_COUNT = 150
+UNDRAWN_REPLAY_STEP_COUNT = 30
 
 
 def _trace_policy(record: PolicyRecord, simulation: AuditSimulation, seed: int) -> Replayable:
@@ -69,10 +70,12 @@ def _render_replays(stored: Audit, simulation: AuditSimulation) -> list[tuple[Po
         return []
     seed = derive_seed(spec.search.evaluation.seed, SeedStream.AUDIT, spec.screening_trials.stop)
     policies = list_replayed_policies(stored.result)
+    step_count = REPLAY_STEP_COUNT
     if not evaluator.simulator.world.draw:
+        step_count = UNDRAWN_REPLAY_STEP_COUNT
         policies = [(title, record) for title, record in policies if record.plan][:1]
     return [
-        (record, render_replay(_trace_policy(record, simulation, seed), spec.fitness, title, REPLAY_STEP_COUNT))
+        (record, render_replay(_trace_policy(record, simulation, seed), spec.fitness, title, step_count))
         for title, record in policies
     ]
 

@@ -38,6 +38,7 @@ RANDOM_SEARCH_GENERATION_COUNT = 4
 TYPICAL_SEARCH_COUNT = 4
 TYPICAL_POLICY_COUNT = 40
 MAX_CONSTANT_POLICY_COUNT = 16
+PLANNED_CONSTANT_TRIAL_COUNT = 3
 TRACED_TRIAL_COUNT = 4
 TRACED_STEP_COUNT = 500
 
@@ -233,8 +234,10 @@ class AuditSimulation:
         if policies[0].origin == Origin.CONSTANT:
             assert self.observer
             measure = self.observer.measure_constant_action
-            seeds = map(self._derive_seed, trial_indices)
-            return np.array([[measure(seed, policy.action or 0) for policy in policies] for seed in seeds])
+            # Beside a planner's policies they only mark a floor, and they run in the interpreter.
+            seeds = map(self._derive_seed, trial_indices[: PLANNED_CONSTANT_TRIAL_COUNT if self.planning else None])
+            rates = np.array([[measure(seed, policy.action or 0) for policy in policies] for seed in seeds])
+            return rates[np.arange(len(trial_indices)) % len(rates)]
         evaluator, _ = self._resolve_policy(policies[0])
         if trial_indices != self.spec.screening_trials:
             evaluator = evaluator.held_out

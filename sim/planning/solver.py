@@ -19,6 +19,7 @@ TIE_TOLERANCE = 1e-9  # of an action's value
 CONVERGENCE_TOLERANCE = 1e-10  # of the largest reward
 MAX_PLAN_BYTES = 500_000_000
 HORIZON_COUNT = 25  # of 1 / (1 - gamma) steps, after which the discount is below the tolerance
+MAX_EXTRA_STEPS = 10_000
 MAX_EXTRA_BACKUPS = 500_000_000  # transitions read, in iterations beyond the time limit
 
 
@@ -108,7 +109,7 @@ def _get_horizon(model: Model, gamma: float) -> int:
     if gamma == 1:
         return model.time_limit
     affordable_count = max(model.time_limit, MAX_EXTRA_BACKUPS // (len(model.next_states) + len(model.amounts)))
-    return min(affordable_count, math.ceil(HORIZON_COUNT / (1 - gamma)) + model.time_limit)
+    return min(affordable_count, min(MAX_EXTRA_STEPS, math.ceil(HORIZON_COUNT / (1 - gamma))) + model.time_limit)
 
 
 def solve_model(model: Model, weights: Vector, tie_weights: Vector, gamma: float) -> Actions:
