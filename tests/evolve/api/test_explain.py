@@ -45,9 +45,9 @@ def test_sensitivity_shows_loss_from_changing_wall_reward(explanation):
 def test_reward_is_free_if_every_loss_is_shown_to_be_small(working_directory):
     explanation = evolve.explain(REFERENCE_REWARDS, **OPTIONS | {"trials": 10})
     columns = ["change", "low", "high"]
-    explanation.sensitivity[columns] = [0.0, -0.2, 0.2]
+    explanation.sensitivity[columns] = [0.0, -0.002, 0.002]
     explanation.sensitivity.loc[5, columns] = [-20.0, -20.2, -19.8]
-    explanation.sensitivity.loc[15, columns] = [-0.21, -0.41, -0.01]
+    explanation.sensitivity.loc[15, columns] = [-0.002, -0.003, -0.001]
     description = explanation.describe()
     assert (description.count("(free)"), description.count("(matters)")) == (7, 1)
 

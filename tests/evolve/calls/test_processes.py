@@ -136,7 +136,7 @@ def test_third_parameter_with_a_default_is_not_the_context(working_directory):
 def test_default_job_count_is_at_most_8(working_directory, monkeypatch):
     monkeypatch.setattr("joblib._parallel_backends.cpu_count", lambda: 64)
     problem = create_problem(lambda rewards, seed: {"success": rewards["a"]})
-    assert evolve.run(problem=problem, budget=20, quiet=True).record.window == 22
+    assert evolve.run(problem=problem, budget=20, quiet=True).record.window == 8 + 8  # the population and the workers
 
 
 def test_unguarded_run_in_the_problem_file_is_refused(working_directory):

@@ -98,5 +98,5 @@ def test_unreachable_scheduler_error_names_address(run_cli):
         non_listening_socket.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{non_listening_socket.getsockname()[1]}"
         result = run_cli(SMALL_RUN_FLAGS, "--scheduler", address)
-    assert result.exit_code == 2
+    assert result.exit_code == 75
     assert f"cannot reach a Dask scheduler at {address}" in result.stderr
