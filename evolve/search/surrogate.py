@@ -183,7 +183,8 @@ class SurrogateSearch(Search):
         scores = all_scores[indices]
         trial_indices = np.array(self._trial_indices)[indices]
         model = GaussianProcess(genes, _compute_normal_scores(scores), trial_indices)
-        is_own = trial_indices >= 0
+        # A seed on which every call fails says nothing about which genes collapse.
+        is_own = (trial_indices >= 0) & np.isin(trial_indices, trial_indices[scores > -np.inf])
         if _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
             model = GaussianProcess(genes, _standardize_scores(scores), trial_indices)
             smooth_model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
