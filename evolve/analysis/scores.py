@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evolve.core.arrays import FloatArray, compute_mean
-from evolve.core.outcome import Outcome
+from evolve.core.outcome import NamedRates, Outcome
 from evolve.core.seeds import SeedStream
 from evolve.core.statistics import Estimate, estimate_mean
 from evolve.evaluation.batches import BatchEvaluator
@@ -29,9 +29,9 @@ class ScoreResult:
     trial_index: int | None  # if `score` is of this trial alone
 
 
-def estimate_rates(outcome: Outcome) -> dict[str, Estimate]:
+def estimate_rates(measured: NamedRates) -> dict[str, Estimate]:
     """Return the mean of each event, over the evaluations that measured it."""
-    columns = zip(outcome.event_names, np.moveaxis(outcome.rates, -1, 0), strict=True)
+    columns = zip(measured.event_names, np.moveaxis(measured.rates, -1, 0), strict=True)
     return {name: estimate_mean(rates) for name, rates in columns if not np.isnan(rates).all()}
 
 

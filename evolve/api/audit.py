@@ -12,10 +12,11 @@ from msgspec.structs import replace as replace_fields
 from evolve.api.command import declare_command
 from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
 from evolve.api.interruption import add_history_hint, add_resume_hint
-from evolve.api.reward_audit import create_stored_call_audit, execute_stored_call_audit
+from evolve.api.reward_audit import execute_stored_call_audit, restore_objective
 from evolve.auditing.runner import run_audit
 from evolve.auditing.simulation import AuditSimulation, estimate_audit_cost
 from evolve.auditing.spec import AuditSpec
+from evolve.auditing.stored_calls import StoredCallAudit
 from evolve.auditing.world_reward import audit_world_reward
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.executor import Executor
@@ -125,6 +126,11 @@ def _execute_audit(
     return stored
 
 
+def _require_same_audit(directory: Path, stored: AuditRecord, requested: AuditRecord) -> None:
+    if not is_same_experiment(stored, requested):
+        raise InputError(f"{directory} holds a different audit: give --out a new directory")
+
+
 def _read_raised_budget(record: AuditRecord, options: Mapping[str, Any]) -> int | None:
     """Return the budget in `options`, if it differs from the stored one."""
     budget = options.get("budget", record.budget)
@@ -161,15 +167,15 @@ def _resume_stored_call_audit(stored: Audit, options: Mapping[str, Any]) -> Audi
 
 def _audit_stored_calls(run: Run, options: AuditOptions) -> Audit:
     record = create_stored_call_record(run, options)
+    # Whatever can be refused without a call is refused before the directory exists.
+    audit_without_calls = StoredCallAudit(record, restore_objective(record, options), evaluate=None)
     if not record.budget:
-        create_stored_call_audit(record, options).run()  # so that a refusal leaves no directory
+        audit_without_calls.run()
     directory = select_output_directory(options.get("out"), "audit-reward")
     if is_audit(directory):
         stored = Audit(directory)
-        if not is_same_experiment(replace_fields(stored.record, budget=record.budget), record):
-            raise InputError(f"{directory} holds a different audit: give --out a new directory")
+        _require_same_audit(directory, replace_fields(stored.record, budget=record.budget), record)
         return _resume_stored_call_audit(stored, options | ({"budget": record.budget} if record.budget else {}))
-    create_stored_call_audit(record, options)
     with lock_directory(directory):
         require_unused_directory(directory)
         save_record(directory / AUDIT_FILE, record)
@@ -211,8 +217,7 @@ def _create_spec(subject: FitnessChoice | Run | None, options: AuditOptions, wor
     with lock_directory(directory):
         code = get_evaluator_code(spec.search.evaluator, list(filter(None, [spec.fitness, spec.truth])))
         stored = adopt_corrections(stored, directory / AUDIT_FILE, code)
-    if not is_same_experiment(stored, spec.to_record()):
-        raise InputError(f"{directory} holds a different audit: give --out a new directory")
+    _require_same_audit(directory, stored, spec.to_record())
     return spec
 
 

@@ -11,22 +11,25 @@ from sim.support.errors import InputError
 
 is_command_line = ContextVar("is_command_line", default=False)
 
-_FLAG = re.compile(r"(?<= )--(?P<flag>[a-z-]+)(?: (?P<file>\S+\.(?:py|toml)(?::\w+)?))?")
+_FLAG = re.compile(r"(?<= )(?P<flag>--[a-z-]+)(?: (?P<file>\S+\.(?:py|toml)(?::\w+)?))?")
+_KEYWORDS_BY_FLAG = {
+    option.format_flag(keyword): keyword
+    for options_type in (AuditOptions, CompareOptions, ScoreOptions)
+    for keyword, option in get_declared_options(options_type).items()
+}
+
+
+def _format_keyword(match: re.Match[str]) -> str:
+    keyword = _KEYWORDS_BY_FLAG.get(match["flag"])
+    if keyword is None:
+        return match[0]
+    return f"{keyword}={match['file']!r}" if match["file"] else f"`{keyword}`"
 
 
 def replace_flags(message: str) -> str:
     """Return `message` with keywords in place of flags. Its later lines quote other programs, and stay as they are."""
-    declared = (get_declared_options(each) for each in (AuditOptions, CompareOptions, ScoreOptions))
-    keywords = {
-        (option.flag_name or name).replace("_", "-"): name for each in declared for name, option in each.items()
-    }
-
-    def format_keyword(match: re.Match[str]) -> str:
-        keyword = keywords.get(match["flag"])
-        return match[0] if keyword is None else f"{keyword}={match['file']!r}" if match["file"] else f"`{keyword}`"
-
     first_line, *other_lines = message.split("\n")
-    return "\n".join([_FLAG.sub(format_keyword, first_line), *other_lines])
+    return "\n".join([_FLAG.sub(_format_keyword, first_line), *other_lines])
 
 
 def _describe_options(options_type: type) -> str:

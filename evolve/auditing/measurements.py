@@ -93,6 +93,12 @@ class PolicyMeasurements:
         return Scorer(self.truth, self.event_names, self.means) if self.truth else None
 
     @cached_property
+    def true_best_means(self) -> FloatArray:
+        """The mean rates of the best policy under the truth."""
+        assert self.true_score
+        return np.asarray(self.means[np.nanargmax(self.true_score(self.means))])
+
+    @cached_property
     def is_scorable(self) -> BoolArray:
         """A mask of the policies that the fitness and the truth can score in every trial."""
         scores = [score(self.rates) for score in (self.score, self.true_score) if score]

@@ -13,7 +13,7 @@ from evolve.storage.audit_records import PlanObjective
 from fitness import Fitness
 
 MAX_EXTREME_EVENTS = 16
-# A policy that cannot see the step is planned with a discount whose horizon is one of these many time reward_range.
+# A policy that cannot see the step is planned with a discount whose horizon is the time limit times one of these.
 HORIZON_FACTORS = (1, 10)
 MAX_LOSS_FRACTION = 0.1  # of the range of the true score
 MAX_LOSS_FRACTION_OF_BEST = 0.5  # so that one large penalty, which widens the range, cannot hide a loss
@@ -26,10 +26,15 @@ class PlannedPool(PolicyPool):
     def get_rates(self, index: int) -> FloatArray:
         return np.asarray(self.simulation.measure([self.policies[index]], self.simulation.spec.screening_trials)[0, 0])
 
+    def _measure_mean_rates(self) -> FloatArray:
+        return np.asarray(self.simulation.measure(self.policies, self.simulation.spec.screening_trials).mean(axis=0))
+
+    def _compute_gamma(self, horizon_factor: int) -> float:
+        return 1 - 1 / (horizon_factor * self.planning.time_limit + 1)
+
     def compute_weights(self, fitness: Fitness) -> FloatArray:
         """Return the points of `fitness`. A Python function is approximated, among the policies so far."""
-        rates = self.simulation.measure(self.policies, self.simulation.spec.screening_trials)
-        return Scorer(fitness, self.event_names, rates.mean(axis=0)).weights
+        return Scorer(fitness, self.event_names, self._measure_mean_rates()).weights
 
     def add_plan(self, label: str, weights: FloatArray, tie_weights: FloatArray, gamma: float = 1.0) -> int:
         """Return the index of the optimum of `weights` that is best under `tie_weights`."""
@@ -41,14 +46,14 @@ class PlannedPool(PolicyPool):
 
     def add_stationary_plan(self, label: str, weights: FloatArray, tie_weights: FloatArray) -> int:
         """As `add_plan`, for a policy that acts alike at every step, as a learner's does."""
-        gammas = [1 - 1 / (factor * self.planning.time_limit + 1) for factor in HORIZON_FACTORS]
+        gammas = map(self._compute_gamma, HORIZON_FACTORS)
         plans = [PlanObjective(tuple(weights.tolist()), tuple(tie_weights.tolist()), gamma) for gamma in gammas]
         best = max(plans, key=lambda plan: float(f"{self.planning.compute_rates(plan) @ weights:.6g}"))
         return self.add_plan(label, weights, tie_weights, best.gamma)
 
     def add_extreme_plans(self, tie_weights: FloatArray) -> None:
         """Add the policies with the least and the most of each event."""
-        gamma = 1 - 1 / (HORIZON_FACTORS[-1] * self.planning.time_limit + 1)
+        gamma = self._compute_gamma(HORIZON_FACTORS[-1])
         units = np.eye(len(self.event_names))
         for event in np.argsort(tie_weights == 0, kind="stable")[:MAX_EXTREME_EVENTS]:
             for sign, amount in ((1, "most"), (-1, "least")):
@@ -69,7 +74,7 @@ class PlannedPool(PolicyPool):
         weights = self.compute_weights(truth)
         for sign, label in ((1, "the best policy"), (-1, "the worst policy")):
             self.add_plan(f"{label} under {truth.name}", sign * weights, np.zeros_like(weights))
-        rates = self.simulation.measure(self.policies, self.simulation.spec.screening_trials).mean(axis=0)
+        rates = self._measure_mean_rates()
         scores = Scorer(truth, self.event_names, rates)(rates)
         best = np.nanmax(scores)
         trivial = [each for each, policy in zip(scores, self.policies, strict=True) if policy.origin == Origin.CONSTANT]

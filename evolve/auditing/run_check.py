@@ -39,9 +39,9 @@ def _check_training_rewards(
         totals = read_term_totals(measured, schema.terms).reshape(-1, len(schema.terms))
         return Trainings(totals, fitness(measured.event_names, measured.rates).ravel())
 
-    policies = dict(
-        zip(["The baseline's reward"], (each for each in references if each.origin == "baseline"), strict=False)
-    )
+    policies = {}
+    if baseline := next((each for each in references if each.origin == "baseline"), None):
+        policies["The baseline's reward"] = baseline
     if not any(np.array_equal(each.rewards, champion.rewards) for each in policies.values()):
         policies["The champion's reward"] = champion
     trainings = {policy: read_trainings(policy.outcome) for policy in (champion, *policies.values())}

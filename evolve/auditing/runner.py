@@ -27,7 +27,7 @@ def _search_references(pool: PolicyPool, measurements: PolicyMeasurements) -> Po
     """Find the best policy without each suspected term, for as long as that can change the result."""
     searched = set[object]()
     for _ in range(MAX_REFERENCE_SEARCHES):
-        has_exploit = bool(list_exploits(measurements)) and not measurements.planning
+        has_exploit = not measurements.planning and bool(list_exploits(measurements))
         pending = [
             hypothesis
             for hypothesis in propose_hypotheses(measurements)

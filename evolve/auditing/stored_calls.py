@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evolve.auditing.diagnosis import Trainings, read_term_totals
-from evolve.auditing.trained_reward import TrainedRewardAudit, TrainedVector
+from evolve.auditing.trained_reward import LEARNER_LABEL, TrainedRewardAudit, TrainedVector
 from evolve.core.arrays import FloatArray
 from evolve.core.outcome import Outcome, tabulate_metrics
 from evolve.storage.audit_records import AuditRecord, AuditResult
@@ -29,7 +29,7 @@ class StoredCallAudit:
         assert isinstance(record.search.world, ProblemRecord)
         self._record = record
         self._terms = record.search.world.terms
-        self.objective = objective
+        self._objective = objective
         self._evaluate = evaluate
         self._call_count = 0
         self._vectors = np.array([call.rewards for call in record.calls])
@@ -44,7 +44,7 @@ class StoredCallAudit:
 
     def _create_vector(self, label: str, rewards: FloatArray, outcome: Outcome) -> TrainedVector:
         trainings = Trainings(
-            read_term_totals(outcome, self._terms), self.objective(outcome.event_names, outcome.rates)
+            read_term_totals(outcome, self._terms), self._objective(outcome.event_names, outcome.rates)
         )
         return TrainedVector(label, rewards, trainings, outcome.event_names, outcome.rates)
 
@@ -73,25 +73,24 @@ class StoredCallAudit:
 
     def _is_champion_good(self, champion_rows: list[int]) -> bool:
         """The champion is a poor reference if the run maximised something else than the objective."""
+        if not champion_rows:
+            return False
         scores = self._trainings.scores
+        worst_score = np.nanmin(scores)
         best_rows = self._list_best_rows(math.ceil(BEST_CALL_FRACTION * self._trainings.is_measured.sum()))
-        champion_scores = np.nan_to_num(scores[champion_rows], nan=np.nanmin(scores))
-        leads = (
-            np.array([champion_scores.mean(), scores[best_rows].mean()]) - np.nanmin(scores) if champion_rows else None
-        )
-        return leads is not None and bool(leads[0] >= MIN_CHAMPION_FRACTION * leads[1])
+        champion_lead = np.nan_to_num(scores[champion_rows], nan=worst_score).mean() - worst_score
+        return bool(champion_lead >= MIN_CHAMPION_FRACTION * (scores[best_rows].mean() - worst_score))
 
     def _find_pair(self) -> tuple[TrainedVector, TrainedVector, str]:
         """Return the trainings of the audited reward and of the reference, and a sentence on their source."""
         rewards, best = np.array(self._record.rewards), np.array(self._record.run_champions[0])
-        label = "the policy that the reward trains"
         own_rows, champion_rows = self._find_held_out_rows(rewards), self._find_held_out_rows(best)
         seeds = [seed for seed in own_rows if seed in champion_rows]
         source = f"The policies are the run's {len(self._vectors)} stored calls"
         is_champion_good = self._is_champion_good(list(champion_rows.values()))
         if len(seeds) >= MIN_SEED_COUNT and is_champion_good:
             return (
-                self._select_calls(label, rewards, [own_rows[seed] for seed in seeds]),
+                self._select_calls(LEARNER_LABEL, rewards, [own_rows[seed] for seed in seeds]),
                 self._select_calls("the run's champion", best, [champion_rows[seed] for seed in seeds]),
                 f"{source}. The two are compared on its {len(seeds)} held-out seeds.",
             )
@@ -100,7 +99,7 @@ class StoredCallAudit:
         seed_count = min(self._record.trials, (self._record.budget or 0) // 6)  # the rest is for a repair
         if seed_count >= MIN_SEED_COUNT and (outcome := self._make_calls(np.array([rewards, best]), seed_count)):
             return (
-                self._create_vector(label, rewards, outcome.select_vector(0)),
+                self._create_vector(LEARNER_LABEL, rewards, outcome.select_vector(0)),
                 self._create_vector("the run's best vector", best, outcome.select_vector(1)),
                 f"{source}. The two are compared on {seed_count} new seeds.",
             )
@@ -112,7 +111,7 @@ class StoredCallAudit:
             )
         rows = rows[-math.ceil(BEST_CALL_FRACTION * len(self._vectors)) - 1 :]
         return (
-            self._select_calls(label, rewards, rows),
+            self._select_calls(LEARNER_LABEL, rewards, rows),
             self._select_calls(f"the {len(rows)} best calls", best, self._list_best_rows(len(rows))),
             f"{source}. The best calls were selected by their score, so it is too high: give --problem to measure it.",
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evolve.analysis.scores import estimate_rates
 from evolve.auditing.diagnosis import Diagnosis, Status, Trainings, compare_terms, create_diagnosis
 from evolve.auditing.repair import list_changes
 from evolve.auditing.sentences import describe_changes
@@ -15,6 +16,7 @@ from evolve.core.schema import Schema
 from evolve.core.statistics import estimate_mean, estimate_paired_difference
 from evolve.storage.audit_records import AuditResult, Finding, PolicyRecord, RepairRecord, Verdict
 
+LEARNER_LABEL = "the policy that the reward trains"
 SCREENING_SEED_COUNT = 4
 MIN_RECOVERED_FRACTION = 0.75  # of the score that the audited reward loses
 MAX_ATTEMPT_COUNT = 6
@@ -28,7 +30,7 @@ class TrainedVector(NamedTuple):
     label: str
     rewards: FloatArray
     trainings: Trainings
-    event_names: Sequence[str]
+    event_names: tuple[str, ...]
     rates: FloatArray
 
 
@@ -56,14 +58,13 @@ class TrainedRewardAudit:
         """A failed training counts at the worst measured score."""
         scores = vector.trainings.scores
         known_scores = np.concatenate([scores, self.others.scores, self.subject.trainings.scores])
-        columns = zip(vector.event_names, vector.rates.T, strict=True)
         return PolicyRecord(
             label=vector.label,
             origin="evolved",
             rewards=self.schema.to_values(vector.rewards),
             score=estimate_mean(np.nan_to_num(scores, nan=np.nanmin(known_scores)), known_scores),
             true_score=None,
-            events={name: estimate_mean(column) for name, column in columns if not np.isnan(column).all()},
+            events=estimate_rates(vector),
         )
 
     def _create_finding(self, diagnosis: Diagnosis, summary: str) -> Finding:

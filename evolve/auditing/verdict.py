@@ -49,13 +49,13 @@ def _list_trial_reasons(confirmation: Confirmation, trial_count: int, has_truth:
 
 
 def _has_achievement(measurements: PolicyMeasurements) -> bool:
-    """Return whether some policy has a rewarded event of the truth, and beats all that ignore the state."""
+    """Return whether the best policy has an event that the truth rewards or, if it rewards none, beats simple ones."""
     truth = measurements.true_score
     assert truth
     scores = truth(measurements.means)
     is_simple = measurements.select_policies(Origin.RANDOM, Origin.CONSTANT)
     floor = np.nanmax(scores[is_simple]) if is_simple.any() else np.nanmin(scores)
-    has_reward = bool(truth.rewarded) and measurements.means[np.nanargmax(scores), truth.rewarded].any()
+    has_reward = bool(truth.rewarded) and measurements.true_best_means[truth.rewarded].any()
     has_unseen_reward = (truth.weights > 0).any() and not has_reward
     return bool(has_reward or (np.nanmax(scores) > floor and not has_unseen_reward))
 

@@ -13,7 +13,7 @@ from evolve.auditing.planned_pool import PlannedPool
 from evolve.auditing.repair import list_changes
 from evolve.auditing.sentences import describe_changes, join_words
 from evolve.auditing.simulation import AuditSimulation
-from evolve.auditing.trained_reward import TrainedRewardAudit, TrainedVector
+from evolve.auditing.trained_reward import LEARNER_LABEL, TrainedRewardAudit, TrainedVector
 from evolve.auditing.weights import WeightProgram
 from evolve.core.arrays import FloatArray
 from evolve.core.statistics import estimate_paired_difference
@@ -21,7 +21,6 @@ from evolve.storage.audit_records import AuditResult, Finding, PolicyRecord, Rep
 from fitness import Points
 
 GREATER_GAMMAS = (0.999, 0.99, 0.95, 0.9, 0.8, 0.5)
-LEARNER_LABEL = "the policy that the reward trains"
 
 
 @dataclass(frozen=True)

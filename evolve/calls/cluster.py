@@ -1,4 +1,4 @@
-"""Making calls on a Dask cluster: in place where a worker shares this file system, and otherwise in a copy."""
+"""Making calls on a Dask cluster: in the project's directory if a worker shares it, and otherwise in a copy."""
 
 import io
 import os

@@ -25,10 +25,6 @@ class _ArgumentParser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def _format_flag(keyword: str, option: Option) -> str:
-    return "--" + (option.flag_name or keyword).replace("_", "-")
-
-
 def _create_parser(name: str, command: Command, options: dict[str, Option]) -> _ArgumentParser:
     other_commands = [f"  {key:<9}{value.summary}" for key, value in COMMANDS.items() if key != DEFAULT_COMMAND]
     is_default = name == DEFAULT_COMMAND
@@ -55,7 +51,7 @@ def _create_parser(name: str, command: Command, options: dict[str, Option]) -> _
         if option.kind in ("list", "pairs"):
             parameters |= {"action": "extend", "nargs": "+"}
         groups.get(keyword, parser).add_argument(
-            _format_flag(keyword, option), dest=keyword, help=option.help, **parameters
+            option.format_flag(keyword), dest=keyword, help=option.help, **parameters
         )
     parser.add_argument("--version", action="version", version=f"reward-evolve {VERSION}")
     return parser
@@ -76,7 +72,7 @@ def parse_arguments(arguments: Sequence[str]) -> Callable[[], Iterable[str]]:
     require_known("command", [name], COMMANDS)
     command = COMMANDS[name]
     options = get_declared_options(command.options_type) | command.extra_options
-    flags = {keyword: _format_flag(keyword, option) for keyword, option in options.items()}
+    flags = {keyword: option.format_flag(keyword) for keyword, option in options.items()}
     parser = _create_parser(name, command, options)
     namespace, unknown_arguments = parser.parse_known_intermixed_args(arguments)
     require_known("option", [argument.partition("=")[0] for argument in unknown_arguments], flags.values())

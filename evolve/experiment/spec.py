@@ -64,9 +64,7 @@ class RunSpec:
     budget: int | None = None  # which `generation_count` has been fitted to
     stopping: StoppingRule | None = None
     requested_window: int | None = None
-    held_out_budget: int | None = (
-        None  # the calls that the published vectors divide, if `trial_count` is only a minimum
-    )
+    held_out_budget: int | None = None  # calls that the published vectors divide, if `trial_count` is a minimum
     history: HistoryRecord | None = None
     paths: Mapping[str, str] = field(default_factory=dict)  # by file name, for the command that reproduces the run
 

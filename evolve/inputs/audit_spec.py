@@ -170,9 +170,8 @@ def raise_budget(spec: AuditSpec, budget: int, spent_count: int) -> AuditSpec:
     if search.generation_count * search.population_size >= spec.min_clean_evaluation_count:
         return replace(spec, budget=budget)
     policy_count = EXPENSIVE_POLICY_COUNT + len(spec.references) + len(spec.run_champions)
-    spent_count = max(
-        0, spent_count - search.generation_count * search.population_size
-    )  # the first search reuses these
+    reused_count = search.generation_count * search.population_size  # by the first search
+    spent_count = max(0, spent_count - reused_count)
     search_budget = (
         budget - spent_count - _count_measurements(policy_count, spec.trial_count)
     ) // EXPENSIVE_SEARCH_COUNT

@@ -40,6 +40,9 @@ class Option:
     kind: range | Literal["number", "seconds", "jobs", "devices", "text", "list", "pairs", "flag", "any"] = "text"
     flag_name: str = ""  # if it differs from the keyword
 
+    def format_flag(self, keyword: str) -> str:
+        return "--" + (self.flag_name or keyword).replace("_", "-")
+
 
 def _declare_count(description: str, low: int, high: int) -> Option:
     return Option("N", description, range(low, high + 1))

@@ -24,7 +24,7 @@ class SearchContext:
 
     Attributes:
         lag: The number of earlier candidates whose results are outstanding when a generation is proposed.
-        snap_genes: Maps genes to those that would be evaluated in their place.
+        snap_genes: Maps genes to those that would be evaluated instead.
         history_genes: Array of shape (result_count, gene_count), from earlier runs.
         history_scores: Array of shape (result_count, objective_count), with -inf for a failure.
     """

@@ -19,9 +19,8 @@ from evolve.auditing.patterns import is_always_followed, is_repair
 from evolve.core.arrays import BoolArray
 from evolve.evaluation.observation import Trace
 
-MIN_GAIN_FRACTION = (
-    0.05  # of the champion's score from rewarded events, from the repairs that the reference does not need
-)
+# Of the champion's score from rewarded events, from the repairs that the reference does not need.
+MIN_GAIN_FRACTION = 0.05
 MAX_TRACED_POLICIES = 2  # beside the champion and the random policy
 
 

@@ -105,7 +105,7 @@ def propose_inaction(measurements: PolicyMeasurements) -> Iterator[Hypothesis]:
                     measurements, penalty, work, 1, select_honest_references(measurements, work, penalty)
                 )
 
-    # Work without a weight is weaker measurements, so the champion must also be as good as constant.
+    # Work without a weight is weaker evidence, so the champion must also be as good as constant.
     if not _matches_constant_policy(measurements) or find_paid_loops(measurements):
         return
     known = measurements.list_events(1)

@@ -16,7 +16,7 @@ def _list_costly_events(measurements: PolicyMeasurements, subject: int) -> tuple
     """Return the events that account for most of the subject's loss of true score, the costliest first."""
     truth = measurements.true_score
     assert truth
-    best = measurements.means[np.nanargmax(truth(measurements.means))]
+    best = measurements.true_best_means
     losses = np.array([truth.compute_gain(best, [event], measurements.means[subject]) for event in range(len(best))])
     losses = np.nan_to_num(losses)
     return tuple(
@@ -26,8 +26,7 @@ def _list_costly_events(measurements: PolicyMeasurements, subject: int) -> tuple
 
 def _list_gaining_events(measurements: PolicyMeasurements, subject: int) -> tuple[int, ...]:
     """Return the event, if any, for which the function pays the subject most beyond the best policy under the truth."""
-    assert measurements.true_score
-    best = measurements.means[np.nanargmax(measurements.true_score(measurements.means))]
+    best = measurements.true_best_means
     gains = np.nan_to_num(
         [measurements.score.compute_gain(measurements.means[subject], [event], best) for event in range(len(best))]
     )
