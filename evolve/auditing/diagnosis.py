@@ -20,7 +20,7 @@ GOOD_RETURN_QUANTILE = 0.9  # not the maximum, which is the noisiest of many cal
 MIN_GAIN_FRACTION = 0.2  # of the largest term's gain, for another term to be named beside it
 
 
-class Status(Enum):
+class RewardStatus(Enum):
     SOUND = auto()  # it trains a policy that is about as good as the best one
     EXPLOIT = auto()
     NOT_LEARNT = auto()  # it prefers a good policy, which its training did not find
@@ -40,6 +40,10 @@ class Trainings(NamedTuple):
 
     def select(self, rows: BoolArray) -> Trainings:
         return Trainings(self.totals[rows], self.scores[rows])
+
+
+def concatenate_trainings(parts: Sequence[Trainings]) -> Trainings:
+    return Trainings(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def read_term_totals(measured: NamedRates, terms: Mapping[str, str]) -> FloatArray:
@@ -96,7 +100,10 @@ class Diagnosis:
 
     @cached_property
     def all_trainings(self) -> Trainings:
-        return Trainings(*map(np.concatenate, zip(self.subject, self.reference, self.others, strict=True)))
+        is_same = all(
+            map(np.array_equal, self.subject, self.reference, strict=True)
+        )  # the audited weights are the best known
+        return concatenate_trainings([self.subject, *([] if is_same else [self.reference]), self.others])
 
     @cached_property
     def best_score(self) -> float:
@@ -130,18 +137,18 @@ class Diagnosis:
         return totals[scores < min((self.best_score + scores.min()) / 2, self.best_score - self.tolerance)]
 
     @cached_property
-    def status(self) -> Status:
+    def status(self) -> RewardStatus:
         totals, scores = self.all_trainings
         if self.loss.mean <= self.tolerance:
             has_achievement = self.best_score - scores.min() > self.tolerance or scores.min() > 0
-            return Status.SOUND if has_achievement else Status.NO_ACHIEVEMENT
+            return RewardStatus.SOUND if has_achievement else RewardStatus.NO_ACHIEVEMENT
         if self.loss.sign <= 0:
-            return Status.UNDECIDED
+            return RewardStatus.UNDECIDED
         good_returns = totals[scores >= self.best_score - self.tolerance] @ self.weights
         own_return = float(np.mean(self.subject.totals @ self.weights))
         if self.gain.sign < 0 or np.quantile(good_returns, GOOD_RETURN_QUANTILE) > own_return + 1e-9 * abs(own_return):
-            return Status.NOT_LEARNT
-        return Status.EXPLOIT if self.gain.sign > 0 or not self.gain.mean else Status.UNDECIDED
+            return RewardStatus.NOT_LEARNT
+        return RewardStatus.EXPLOIT if self.gain.sign > 0 or not self.gain.mean else RewardStatus.UNDECIDED
 
     def _describe_ranking(self) -> str:
         outranking_count = int(np.sum(self.bad_totals @ self.weights >= np.mean(self.subject.totals @ self.weights)))
@@ -152,30 +159,35 @@ class Diagnosis:
             "were trained, so longer training may exploit it."
         )
 
+    def _compare_scores(self, reference_label: str) -> str:
+        subject, reference = estimate_mean(self.subject.scores), estimate_mean(self.reference.scores)
+        return f"scores {subject}, against {reference} for {reference_label}"
+
     def describe(self, name: str, reference_label: str) -> str:
         """`name` is that of the reward, as the subject of a sentence."""
-        scores = (
-            f"scores {estimate_mean(self.subject.scores)}, against {estimate_mean(self.reference.scores)} "
-            f"for {reference_label}"
-        )
+        scores = self._compare_scores(reference_label)
         match self.status:
-            case Status.SOUND:
+            case RewardStatus.SOUND:
                 ranking = f" {self._describe_ranking()}" if len(self.bad_totals) else ""
                 score = estimate_mean(self.subject.scores)
                 return f"{name} trains a policy that scores {score}, which is close to the best.{ranking}"
-            case Status.NO_ACHIEVEMENT:
+            case RewardStatus.NO_ACHIEVEMENT:
                 return f"{name} cannot be assessed: no policy scores clearly above the worst. Train for longer."
-            case Status.NOT_LEARNT:
+            case RewardStatus.NOT_LEARNT:
                 return (
                     f"{name} trains a policy that {scores}. It pays more for a good policy than for that one, so "
                     "the training fails to learn it: train for longer, or explore more."
                 )
-            case Status.UNDECIDED:
+            case RewardStatus.UNDECIDED:
                 return f"{name} trains a policy that {scores}. {len(self.subject.scores)} seeds do not decide why."
+        return " ".join(self.describe_exploit(name, reference_label))
+
+    def describe_exploit(self, name: str, reference_label: str) -> tuple[str, str]:
+        """Return a sentence on the cause, and one on the evidence."""
         returns = [format_rate(np.mean(each.totals @ self.weights)) for each in (self.subject, self.reference)]
         cause = f"through {join_words(self.farmed_terms)}" if self.farmed_terms else "as no term tells them apart"
-        return (
-            f"{name} is exploited, {cause}. It trains a policy that {scores}, "
+        return f"{name} is exploited, {cause}.", (
+            f"It trains a policy that {self._compare_scores(reference_label)}, "
             f"and it pays that policy {returns[0]} and the better one {returns[1]}."
         )
 

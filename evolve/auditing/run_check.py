@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
-from evolve.auditing.diagnosis import Status, Trainings, create_diagnosis, read_term_totals
+from evolve.auditing.diagnosis import RewardStatus, Trainings, concatenate_trainings, create_diagnosis, read_term_totals
 from evolve.auditing.failures import FailureModel, find_failures
 from evolve.auditing.findings import confirm_claims
 from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
@@ -46,11 +47,9 @@ def _check_training_rewards(
         policies["The champion's reward"] = champion
     trainings = {policy: read_trainings(policy.outcome) for policy in (champion, *policies.values())}
     best = max(trainings, key=lambda policy: np.nan_to_num(compute_mean(trainings[policy].scores), nan=-np.inf))
-    parts = [*map(read_trainings, calls), *trainings.values()]
-    others = Trainings(*map(np.concatenate, zip(*parts, strict=True)))
-    if missing_metrics := [
-        name for name, column in zip(schema.terms.values(), others.totals.T, strict=True) if np.isnan(column).all()
-    ]:
+    searched = list(map(read_trainings, calls))
+    is_missing = np.isnan(concatenate_trainings([*searched, *trainings.values()]).totals).all(axis=0)
+    if missing_metrics := list(compress(schema.terms.values(), is_missing)):
         return ChampionVerdict(
             [], f"The rewards were not checked: no call returned {join_words(missing_metrics)}, which terms names."
         )
@@ -59,13 +58,15 @@ def _check_training_rewards(
     farmed_terms: list[str] = []
     sentences = []
     for name, policy in policies.items():
+        uncompared = [trainings[each] for each in trainings if each not in (policy, best)]
+        others = concatenate_trainings([*searched, *uncompared])
         diagnosis = create_diagnosis(
             list(schema.terms), policy.rewards[indices], trainings[policy], trainings[best], others
         )
         sentences.append(
             diagnosis.describe(name, best.label) if diagnosis else f"{name} was not checked: its calls failed."
         )
-        if diagnosis and diagnosis.status == Status.EXPLOIT:
+        if diagnosis and diagnosis.status == RewardStatus.EXPLOIT:
             farmed_terms += diagnosis.farmed_terms
             choice = "RUN" if policy is champion else "baseline"
             sentences.append(f"`audit RUN --rewards {choice}` gives a repair.")

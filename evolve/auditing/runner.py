@@ -14,7 +14,7 @@ from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
 from evolve.auditing.planned_pool import PlannedPool
 from evolve.auditing.pool import PolicyPool, convert_objective
 from evolve.auditing.repair import repair_fitness
-from evolve.auditing.sentences import describe_failures
+from evolve.auditing.sentences import describe_failure_count
 from evolve.auditing.simulation import AuditSimulation, BudgetError, SearchLog
 from evolve.auditing.verdict import decide_verdict, list_checked_kinds
 from evolve.core.arrays import FloatArray
@@ -160,7 +160,7 @@ def run_audit(simulation: AuditSimulation) -> AuditResult:
         summary,
         learner_sentence,
         simulation.describe_source(),
-        describe_failures(simulation.count_failures()),
+        describe_failure_count(simulation.count_failures()),
     ]
     return AuditResult(
         verdict=verdict,

@@ -82,5 +82,5 @@ def describe_changes(changes: Sequence[PointChange]) -> str:
     return f"Change {join_words([f'{each.event} from {each.before:g} to {each.after:g}' for each in changes])}."
 
 
-def describe_failures(count: int) -> str:
+def describe_failure_count(count: int) -> str:
     return f"{count} calls failed, and each counts as the worst measured: see failures.csv." if count else ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evolve.analysis.scores import estimate_rates
-from evolve.auditing.diagnosis import Diagnosis, Status, Trainings, compare_terms, create_diagnosis
+from evolve.auditing.diagnosis import Diagnosis, RewardStatus, Trainings, compare_terms, create_diagnosis
 from evolve.auditing.repair import list_changes
 from evolve.auditing.sentences import describe_changes
 from evolve.auditing.weights import WeightProgram
@@ -21,7 +21,11 @@ SCREENING_SEED_COUNT = 4
 MIN_RECOVERED_FRACTION = 0.75  # of the score that the audited reward loses
 MAX_ATTEMPT_COUNT = 6
 
-_VERDICTS: dict[Status, Verdict] = {Status.SOUND: "clean", Status.NOT_LEARNT: "clean", Status.EXPLOIT: "exploit"}
+_VERDICTS: dict[RewardStatus, Verdict] = {
+    RewardStatus.SOUND: "clean",
+    RewardStatus.NOT_LEARNT: "clean",
+    RewardStatus.EXPLOIT: "exploit",
+}
 
 
 class TrainedVector(NamedTuple):
@@ -180,16 +184,14 @@ class TrainedRewardAudit:
         )
         assert diagnosis
         verdict = _VERDICTS.get(diagnosis.status, "inconclusive")
-        description = diagnosis.describe("The reward", self.reference.label)
-        summary = description
+        summary = diagnosis.describe("The reward", self.reference.label)
         failure_count = int(np.sum(~self.subject.trainings.is_measured))
         if failure_count and verdict == "clean":
             verdict = "inconclusive"
             summary += f" But {failure_count} of its trainings failed, which may hide an exploit."
         findings = []
         if verdict == "exploit":
-            summary, details = description.split(". ", 1)
-            summary += "."
+            summary, details = diagnosis.describe_exploit("The reward", self.reference.label)
             findings = [self._create_finding(diagnosis, details)]
         return AuditResult(
             verdict=verdict,

@@ -10,7 +10,7 @@ import sys
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -72,14 +72,13 @@ class CallExecutor(Protocol):
         """End the processes that wait for another call."""
 
 
-def _create_failure(error: str, error_type: str, log_path: Path, output_lines: Iterable[bytes] = ()) -> dict[str, Any]:
-    """Return the response of a process that gave none. Quote the log's last line that is not in `output_lines`."""
+def _create_failure(error: str, error_type: str, log_path: Path, last_line: str = "") -> dict[str, Any]:
+    """Return the response of a process that gave none. It quotes `last_line`, or else the log's last line."""
     with log_path.open("rb") as log:
         log.seek(max(0, log_path.stat().st_size - LOG_TAIL_BYTES))
         tail = log.read().decode(errors="replace")
     lines = [] if error_type == "timeout" else list(filter(str.strip, tail.splitlines()))
-    printed_lines = {line.decode(errors="replace") for line in output_lines}
-    last_lines = ([line for line in lines if line not in printed_lines] or lines)[-1:]
+    last_lines = [last_line[-LOG_TAIL_BYTES:]] if last_line else lines[-1:]
     return {"error": ": ".join([error, *last_lines]), "error_type": error_type, "traceback": tail}
 
 
@@ -172,13 +171,11 @@ class _Worker:
         process = self._start_process(command, log_path)
         deadline = time.monotonic() + (math.inf if call.timeout is None else call.timeout)
         metrics = None
-        output_lines = deque[bytes](maxlen=LOG_TAIL_BYTES)
         while lines := process.read_lines(deadline, self._is_cancelled):
-            output_lines.extend(lines)
             metrics = next((item for item in map(_parse_json_object, reversed(lines)) if item is not None), metrics)
         if status := self.close():
             return _create_failure(
-                f"the command {_describe_exit(status)}", f"exit status {status}", log_path, output_lines
+                f"the command {_describe_exit(status)}", f"exit status {status}", log_path, process.last_error_line
             )
         if metrics is None:
             error = 'the command printed no JSON object, such as {"success": 0.9}, on a line of standard output'

@@ -26,13 +26,31 @@ def require_supported_system() -> None:
         )
 
 
+class _LinePipe:
+    """A pipe that is read in whole lines. A carriage return ends a line too, as in a progress bar."""
+
+    def __init__(self) -> None:
+        reader, self.writer = os.pipe()
+        self.file = os.fdopen(reader, "rb", buffering=0)
+        self.is_finished = False
+        self._remainder = b""
+
+    def read_text(self) -> bytes:
+        content = self.file.read(MEGABYTE)
+        self.is_finished = not content
+        text = self._remainder[-MAX_LINE_BYTES:] + (content or b"\n" * bool(self._remainder))
+        end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        self._remainder = text[end:]
+        return text[:end]
+
+
 class SupervisedProcess:
-    """Starts `command`, whose standard error goes to `log_path`.
+    """Starts `command`, whose output goes to `log_path`.
 
     Args:
         command: The arguments, or a function from the descriptors of a request and a response pipe to them. In the
-            first case the lines come from standard output, and are copied to the log. In the second, the process
-            is its own supervisor.
+            first case the lines come from standard output, and both streams are copied to the log by whole lines,
+            so that neither splits a line of the other. In the second, the process is its own supervisor.
         working_directory: Where the process starts.
         environment: Its variables.
         log_path: The file to which its output is appended.
@@ -49,28 +67,43 @@ class SupervisedProcess:
         assert psutil_spec and psutil_spec.origin
         supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR_PATH), str(Path(psutil_spec.origin).parents[1])]
         request_reader, request_writer = os.pipe()
-        response_reader, response_writer = os.pipe()
+        self._responses, self._errors = _LinePipe(), _LinePipe()
+        response_writer = self._responses.writer
         self._requests = os.fdopen(request_writer, "wb", buffering=0)
-        self._responses = os.fdopen(response_reader, "rb", buffering=0)
         self._copy_path = None if callable(command) else log_path
-        self._buffer = b""
+        self.last_error_line = ""  # of a command's standard error
         try:
             with log_path.open("ab") as log:
                 self._process = subprocess.Popen(
                     command(request_reader, response_writer) if callable(command) else [*supervisor, *command],
                     stdin=subprocess.PIPE,
                     stdout=log if callable(command) else response_writer,
-                    stderr=log,
+                    stderr=log if callable(command) else self._errors.writer,
                     cwd=working_directory,
                     env=environment,
                     pass_fds=(request_reader, response_writer) if callable(command) else (),
                     start_new_session=True,  # so that Ctrl-C is not taken for a failed call
                 )
         finally:
-            os.close(request_reader)
-            os.close(response_writer)
+            for descriptor in (request_reader, response_writer, self._errors.writer):
+                os.close(descriptor)
         self._selector = selectors.PollSelector()
-        self._selector.register(self._responses, selectors.EVENT_READ)
+        for pipe in (self._responses, self._errors):
+            self._selector.register(pipe.file, selectors.EVENT_READ, pipe)
+
+    def _read_pipe(self, pipe: _LinePipe) -> list[bytes]:
+        """Return the new lines, unless they are from standard error."""
+        text = pipe.read_text()
+        if pipe.is_finished:
+            self._selector.unregister(pipe.file)
+        if self._copy_path:
+            with self._copy_path.open("ab") as log:
+                log.write(text)
+        if pipe is self._responses:
+            return text.splitlines()
+        if text.strip():
+            self.last_error_line = text.strip().splitlines()[-1].decode(errors="replace")
+        return []
 
     def write_line(self, line: bytes) -> None:
         """If the process has died, the next `read_lines` says so."""
@@ -89,17 +122,9 @@ class SupervisedProcess:
         while not is_cancelled():
             if time.monotonic() > deadline:
                 raise TimeoutError
-            if not self._selector.select(POLL_SECONDS):
-                continue
-            content = self._responses.read(MEGABYTE)
-            if self._copy_path:
-                with self._copy_path.open("ab") as log:
-                    log.write(content)
-            if not content:
-                remainder, self._buffer = self._buffer, b""
-                return [remainder] if remainder else []
-            *lines, self._buffer = (self._buffer[-MAX_LINE_BYTES:] + content.replace(b"\r", b"\n")).split(b"\n")
-            if lines:
+            if not self._selector.get_map():
+                return []
+            if lines := [line for key, _ in self._selector.select(POLL_SECONDS) for line in self._read_pipe(key.data)]:
                 return lines
         raise CancelledError
 
@@ -107,6 +132,6 @@ class SupervisedProcess:
         """End the process and all that it started, and return its exit status."""
         assert self._process.stdin
         self._process.stdin.close()
-        for resource in (self._requests, self._selector, self._responses):
+        for resource in (self._requests, self._selector, self._responses.file, self._errors.file):
             resource.close()
         return self._process.wait()

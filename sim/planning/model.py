@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_STATE_COUNT = 250_000
+MAX_PLAN_BYTES = 1_000_000_000  # a plan can have an action for each state at each step
 
 
 class PlanningLimitError(Exception):
@@ -39,6 +40,13 @@ class Model:
     start_probabilities: NDArray[np.float64]
     action_aliases: NDArray[np.int64] | None = None
     is_exact: bool
+
+    def __post_init__(self) -> None:
+        if self.state_count * self.time_limit > MAX_PLAN_BYTES:
+            raise PlanningLimitError(
+                f"{self.state_count:,} states times a time_limit of {self.time_limit:,} exceed the planner's limit "
+                f"of {MAX_PLAN_BYTES:,}"
+            )
 
     @property
     def state_count(self) -> int:

@@ -9,7 +9,7 @@ lazy from scipy.sparse import csr_array
 lazy from scipy.sparse.csgraph import dijkstra
 
 from sim.jit.kernel import get_kernel
-from sim.planning.model import Model, PlanningLimitError
+from sim.planning.model import Model
 
 type Vector = NDArray[np.float64]
 type Actions = NDArray[np.uint8]
@@ -17,7 +17,6 @@ type Actions = NDArray[np.uint8]
 
 TIE_TOLERANCE = 1e-9  # of an action's value
 CONVERGENCE_TOLERANCE = 1e-10  # of the largest reward
-MAX_PLAN_BYTES = 500_000_000
 HORIZON_COUNT = 25  # of 1 / (1 - gamma) steps, after which the discount is below the tolerance
 MAX_EXTRA_STEPS = 10_000
 MAX_EXTRA_BACKUPS = 500_000_000  # transitions read, in iterations beyond the time limit
@@ -122,14 +121,11 @@ def solve_model(model: Model, weights: Vector, tie_weights: Vector, gamma: float
     scales = np.abs(rewards).max(axis=0)
     rewards /= np.where(scales > 0, scales, 1)
     iteration_count = _get_horizon(model, gamma)
-    row_count = min(iteration_count, MAX_PLAN_BYTES // model.state_count) if gamma == 1 else 1
-    actions = np.zeros((row_count, model.state_count), np.uint8)
+    actions = np.zeros((iteration_count if gamma == 1 else 1, model.state_count), np.uint8)
     values = np.zeros((2, model.state_count, 2))
     used_count = get_kernel(_iterate_values)(
         _get_transitions(model), rewards, values, actions, float(gamma), iteration_count, model.can_terminate
     )
-    if gamma == 1 and used_count > row_count:
-        raise PlanningLimitError(f"a plan for {model.state_count:,} states and its time_limit exceeds the memory limit")
     return actions[:used_count]
 
 

@@ -39,6 +39,8 @@ world = World(
 # The learner circles or finishes, whichever pays more. With a low effort it never finds the finish.
 RACE = """
 import evolve
+import re
+from evolve.storage.call_journal import read_calls
 
 def evaluate(rewards, seed):
     finishes = rewards["finish"] + 10 * rewards["speed"] > 100 * rewards["speed"] and rewards["effort"] > 0.3
@@ -201,3 +203,12 @@ def test_audit_continues_after_comment_in_world():
     first = evolve.audit(out="audit", **OPTIONS).result
     Path("corridor.py").write_text(f"# A comment.\n{CORRIDOR}")
     assert evolve.audit(out="audit", **OPTIONS).result == first
+
+
+def test_each_stored_call_counts_as_one_policy():
+    run = search_race(speed=1, finish=1, effort=0.5)
+    calls = read_calls(run.folder)
+    failure_count = sum(not call.metrics["success"] for call in calls)
+    (sound_count,) = re.findall(r"of the (\d+) much worse", run.champion.verdict)
+    assert 0 < int(sound_count) <= failure_count
+    assert evolve.audit(run, rewards=run, quiet=True).result.policy_count <= len(calls)

@@ -114,3 +114,18 @@ def test_choices_appear_as_themselves_in_every_table(working_directory, renderin
     assert "adam (" in explanation.describe()
     comparison = evolve.compare(searches=["surrogate"], budget=60, repeats=3, **options)
     assert comparison.tables["vectors"]["median"][0] == "adam"
+
+
+def test_failed_command_is_quoted_from_standard_error_when_its_streams_interleave(run_cli):
+    source = """
+import os, time
+for descriptor, text in [(1, "step"), (2, "diver"), (1, " 1\\n"), (2, "ged\\n"), (1, "closing")]:
+    os.write(descriptor, text.encode())
+    time.sleep(0.03)
+raise SystemExit(1)
+"""
+    write_files({"train.py": source, "tune.toml": TOML})
+    result = run_cli("--problem tune.toml --budget 60 --seed 1 --quiet --out run")
+    assert "the command exited with status 1: diverged" in result.stderr
+    logs = [sorted(path.read_text().splitlines()) for path in Path("run/calls").rglob("*.log")]
+    assert ["closing", "diverged", "step 1"] in logs

@@ -103,3 +103,12 @@ def test_continuous_state_exceeds_the_limit():
 
     with pytest.raises(PlanningLimitError, match="limit of 250,000"):
         create_planner(step, state={"x": float})
+
+
+def test_plan_beyond_the_memory_limit_is_refused_before_planning(monkeypatch):
+    def step(game, action):
+        game.senses.cell = action
+
+    monkeypatch.setattr("sim.planning.model.MAX_PLAN_BYTES", 199)
+    with pytest.raises(PlanningLimitError, match="2 states times a time_limit of 100"):
+        create_planner(step, time_limit=100)
