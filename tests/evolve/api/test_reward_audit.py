@@ -1,6 +1,7 @@
 """The audit of a training reward, and the planner's part in that of a fitness."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import evolve
 from evolve.reporting.method import describe_audit_method
+from evolve.storage.call_journal import read_calls
 from sim.gym.sampled import gym_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("working_directory")]
@@ -39,8 +41,6 @@ world = World(
 # The learner circles or finishes, whichever pays more. With a low effort it never finds the finish.
 RACE = """
 import evolve
-import re
-from evolve.storage.call_journal import read_calls
 
 def evaluate(rewards, seed):
     finishes = rewards["finish"] + 10 * rewards["speed"] > 100 * rewards["speed"] and rewards["effort"] > 0.3
