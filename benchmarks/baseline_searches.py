@@ -1,7 +1,6 @@
 """The built-in searches and their baselines, behind one signature."""
 
 import random
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from evolve.experiment.generations import run_generations
 from evolve.experiment.race import plan_race_rounds, run_race
 from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
-from evolve.search import load_search
 from evolve.search.deap_adapter import Individual
 
 MIN_REWARD = DEFAULT_RANGE.low
@@ -44,7 +42,7 @@ def _race_finalists(
 
 def run_builtin_search(batches: SimulationBatches, spec: RunSpec, search_name: str) -> SearchResult:
     """Search and race as a run does, with its controls."""
-    loop = SearchLoop(replace(spec, search_name=search_name, search_class=load_search(search_name)))
+    loop = SearchLoop(spec.with_builtin_search(search_name))
     for _ in run_generations(loop, batches, is_overdue=bool):
         pass
     return _race_finalists(batches, spec, loop.get_finalists(), spec.get_controls(loop.ranked_starts))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,8 @@ from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor, create_executor
 from evolve.experiment.spec import RunSpec
 from evolve.inputs.evaluation_spec import create_evaluation_spec
-from evolve.inputs.options import RunOptions
 from evolve.inputs.run_spec import create_run_spec
+from evolve.options import RunOptions
 from evolve.reporting.table import Table
 
 SEED_COUNT = 10
@@ -72,7 +72,7 @@ def compare_methods(executor: Executor, title: str, case: Case) -> Table:
     evaluation_counts = {}
     for label in case.method_labels:
         method = METHODS[label]
-        method_spec = replace(spec, generation_count=method.generation_count)
+        method_spec = spec.with_values(generations=method.generation_count)
         results = [
             method.run(SimulationBatches(executor=executor, seed=seed), method_spec.with_seed(seed))
             for seed in range(1, SEED_COUNT + 1)

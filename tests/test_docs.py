@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evolve.cli.commands import COMMANDS, DEFAULT_COMMAND
-from evolve.inputs.options import get_declared_options
+from evolve.options import get_declared_options
 from sim.model.settings import LEARNING_SETTINGS
 from sim.worlds.house import world
 from tests.helpers import PROJECT_ROOT, SHORT_PHASE_SETTINGS
@@ -77,6 +77,6 @@ def test_reference_lists_every_flag():
     flags = {
         f"--{option.flag_name or name}".replace("_", "-")
         for command in COMMANDS.values()
-        for name, option in (get_declared_options(command.options_type) | command.extra_options).items()
+        for name, option in command.get_options().items()
     }
     assert [flag for flag in sorted(flags) if flag not in text] == []

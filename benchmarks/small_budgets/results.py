@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.small_budgets.problems import PROBLEMS
-from evolve.storage.files import write_atomically
+from sim.support.files import write_atomically
 
 
 class Recommendation(msgspec.Struct, kw_only=True):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,10 +30,10 @@ def create_loop(
 ) -> SearchLoop:
     ranges = {**dict.fromkeys(problem.reward_names, problem.bounds), **bounds}
     options = {"problem": Problem(evaluate=abs, rewards=ranges, points={"value": 1}), "generations": 1, "seed": seed}
-    spec = create_run_spec(create_evaluation_spec(options), options).with_default_window(worker_count)
+    spec = create_run_spec(create_evaluation_spec(options), options, worker_count)
     if history:
         rewards, scores = [vector.tolist() for vector, _ in history], [[score] for _, score in history]
-        spec = replace(spec, history=HistoryRecord(sources=[], notes=[], rewards=rewards, scores=scores))
+        spec = spec.with_values(history=HistoryRecord(sources=[], notes=[], rewards=rewards, scores=scores))
     return SearchLoop(spec)
 
 

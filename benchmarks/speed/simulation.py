@@ -18,8 +18,8 @@ from benchmarks.timing import (
 from evolve.evaluation.executor import Executor
 from evolve.experiment.runner import RunContext, complete_run
 from evolve.inputs.evaluation_spec import create_evaluation_spec
-from evolve.inputs.options import RunOptions
 from evolve.inputs.run_spec import create_run_spec
+from evolve.options import RunOptions
 from evolve.storage.run import create_run
 from sim.arbiters import BUILTIN_ARBITERS
 from sim.engine.simulator import Simulator
@@ -54,7 +54,7 @@ def _time_run(options: RunOptions, job_count: int) -> float:
     spec = create_run_spec(create_evaluation_spec({"seed": next(_seeds)}), options)
     context = RunContext(executor=Executor(job_count))
     directory = Path(mkdtemp(dir="."))
-    return measure_seconds(lambda: complete_run(create_run(directory, spec.to_record()), spec, context), repeat_count=1)
+    return measure_seconds(lambda: complete_run(create_run(directory, spec.record), spec, context), repeat_count=1)
 
 
 def measure_cores() -> Rows:

@@ -6,17 +6,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
 
-from evolve.inputs.options import AuditOptions, CompareOptions, ScoreOptions, get_declared_options
+from evolve.options import ALL_OPTIONS, get_declared_options
 from sim.support.errors import InputError
 
 is_command_line = ContextVar("is_command_line", default=False)
 
 _FLAG = re.compile(r"(?<= )(?P<flag>--[a-z-]+)(?: (?P<file>\S+\.(?:py|toml)(?::\w+)?))?")
-_KEYWORDS_BY_FLAG = {
-    option.format_flag(keyword): keyword
-    for options_type in (AuditOptions, CompareOptions, ScoreOptions)
-    for keyword, option in get_declared_options(options_type).items()
-}
+_KEYWORDS_BY_FLAG = {option.format_flag(keyword): keyword for keyword, option in ALL_OPTIONS.items()}
 
 
 def _format_keyword(match: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 
 from evolve.auditing.run_check import check_champion
+from evolve.core.defaults import MAX_DEFAULT_WORKER_COUNT
 from evolve.core.progress import show_progress
 from evolve.evaluation.batches import BatchEvaluator
 from evolve.evaluation.evaluator import Evaluator
@@ -29,8 +30,6 @@ lazy from evolve.evaluation.dask import DaskBackend
 lazy from evolve.evaluation.problem import ProblemEvaluator
 
 logger = logging.getLogger(__name__)
-
-MAX_DEFAULT_WORKER_COUNT = 8  # each training has its own memory, and few machines have more devices
 
 type Options = Mapping[str, Any]
 

@@ -19,7 +19,7 @@ from evolve.evaluation.evaluator import NO_REWARDS
 from evolve.evaluation.simulator import SimulatorEvaluator
 from evolve.inputs.candidates import CandidateSet, load_single_candidate
 from evolve.inputs.config import parse_number, resolve_options
-from evolve.inputs.options import ExplainOptions, RewardsChoice
+from evolve.options import ExplainOptions, RewardsChoice
 from evolve.storage.outputs import EXPLANATION_DIRECTORY
 from evolve.storage.records import create_fitness_record
 lazy from evolve.reporting.explanation import Explanation, save_explanation

@@ -7,9 +7,11 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from evolve.inputs.config import is_toml_file
+from evolve.options import ALL_OPTIONS
 from sim.support.errors import InputError
 from sim.support.user_code import is_python_reference
 lazy from evolve.calls.project_version import CodeChangeError
+lazy from evolve.inputs.user_components import list_choices
 lazy from evolve.reporting.command import list_continuation_arguments
 lazy from evolve.storage.records import RunRecord
 
@@ -31,7 +33,7 @@ def _list_worker_arguments(options: Mapping[str, Any]) -> list[str]:
     return [f"--{name}={','.join(value) if name == 'devices' else value}" for name, value in values.items()]
 
 
-def _format_resume_command(directory: Path, options: Mapping[str, object], contenders: Iterable[object]) -> str:
+def _format_resume_command(directory: Path, options: Mapping[str, object], operands: Iterable[object]) -> str:
     """Name the same Python files again, since a stored result never executes code by itself."""
     arguments = [
         "python",
@@ -40,12 +42,11 @@ def _format_resume_command(directory: Path, options: Mapping[str, object], conte
         "resume",
         f"./{directory}" if str(directory).startswith("-") else str(directory),
     ]
-    flags = {"world": "--world", "problem": "--problem", "fitness": "--fitness", "objectives": "--fitness"}
-    flags |= {"arbiter": "--arbiter", "arbiters": "--arbiter", "search": "--search", "searches": "--search"}
-    choices = [("--fitness", contender) for contender in contenders]
-    for keyword, flag in flags.items():
-        value = options.get(keyword)
-        choices += [(flag, choice) for choice in (value if isinstance(value, list) else [value])]
+    choices = [("--fitness", operand) for operand in operands]
+    for name, option in ALL_OPTIONS.items():
+        choices += [
+            (f"--{option.code_keyword}", choice) for choice in list_choices(options, name) if option.code_keyword
+        ]
     # A problem's tables of points are named too, so that a corrected misspelling is read.
     names_tables = "problem" in options and "settings" not in options
     for flag, choice in dict.fromkeys(
@@ -57,11 +58,9 @@ def _format_resume_command(directory: Path, options: Mapping[str, object], conte
 
 
 @contextmanager
-def add_resume_hint(
-    directory: Path, options: Mapping[str, object], contenders: Iterable[object] = ()
-) -> Iterator[None]:
+def add_resume_hint(directory: Path, options: Mapping[str, object], operands: Iterable[object] = ()) -> Iterator[None]:
     """Add the command that resumes `directory` to any exception, and make it available to the signal handler."""
-    command = _format_resume_command(directory, options, contenders)
+    command = _format_resume_command(directory, options, operands)
     _active_resume_commands.append(command)
     try:
         yield

@@ -1,6 +1,6 @@
 """Repeating the study of Humphrys (1996)."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 from evolve.analysis.paper_claims import PaperStudy, estimate_study_cost
 from evolve.api.command import declare_command
@@ -10,17 +10,14 @@ from evolve.api.interruption import add_resume_hint
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.inputs.config import resolve_options
 from evolve.inputs.evaluation_spec import require_simulator
-from evolve.inputs.options import CompareOptions, ExecutionOptions, PaperOptions
 from evolve.inputs.trusted_code import TrustedCode
+from evolve.options import ExecutionOptions, PaperOptions, get_defaults
 from evolve.storage.comparison import Comparison
 from evolve.storage.outputs import PAPER_REPORT_FILE
 from fitness import REVISED
 from sim.support.errors import InputError
 lazy from evolve.api.report import write_report
 lazy from evolve.reporting.paper import Study
-
-DEFAULT_REPEAT_COUNT = 3
-DEFAULT_GENERATION_COUNT = 50
 
 
 def complete_paper_study(comparison: Comparison, options: ExecutionOptions) -> Study:
@@ -58,7 +55,7 @@ def paper(**raw_options: Unpack[PaperOptions]) -> Study:
     for name in options.get("settings", {}):
         if name.startswith("points."):
             raise InputError(f"paper uses the paper's own points, so {name} cannot be set: use compare")
-    defaults: CompareOptions = {"repeats": DEFAULT_REPEAT_COUNT, "generations": DEFAULT_GENERATION_COUNT}
-    comparison = start_comparison(["original", "revised"], {**defaults, **options}, is_paper_study=True)
+    compare_options: Any = get_defaults(PaperOptions) | options
+    comparison = start_comparison(["original", "revised"], compare_options, is_paper_study=True)
     with add_resume_hint(comparison.folder, options):
         return complete_paper_study(comparison, options)

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from evolve.api.command import declare_command
 from evolve.inputs.config import resolve_options
-from evolve.inputs.options import FIGURE_FORMATS, PlotOptions
+from evolve.options import FIGURE_FORMATS, PlotOptions, read_option
 from evolve.storage.comparison import Comparison, open_result
 from evolve.storage.files import create_output_directory
 from evolve.storage.labels import create_labels
@@ -32,6 +32,9 @@ class SavedFigures(dict[str, "NotebookFigure"]):
     """matplotlib figures by name. `paths` has their files, in the same order."""
 
     paths: list[Path]
+
+    def describe(self) -> str:
+        return "\n".join(map(str, self.paths))
 
 
 def _label_runs(runs: list[Run]) -> dict[str, Run]:
@@ -84,7 +87,7 @@ def plot(*folders: str | PathLike[str], **raw_options: Unpack[PlotOptions]) -> S
         InputError: If a directory is invalid, or a figure would replace a file of the user's.
     """
     options = resolve_options(PlotOptions, raw_options)
-    figure_format = options.get("format", "png")
+    figure_format = read_option(PlotOptions, options, "format")
     require_known("format", [figure_format], FIGURE_FORMATS)
     results = [open_result(folder) for folder in folders]
     figures = SavedFigures(_draw_figures(results))

@@ -6,13 +6,11 @@ from typing import Unpack
 from evolve.api.command import declare_command
 from evolve.inputs.candidates import load_single_candidate
 from evolve.inputs.config import resolve_options
-from evolve.inputs.options import ReplayOptions, RewardsChoice
+from evolve.options import ReplayOptions, RewardsChoice, read_option
 from evolve.storage.files import create_output_directory
 from evolve.storage.outputs import REPLAY_FILE, write_outputs
 from sim.support.errors import InputError
 lazy from evolve.reporting.animation import render_replay
-
-DEFAULT_STEP_COUNT = 200
 
 
 @declare_command(ReplayOptions, 'evolve.replay("runs/first", steps=100)')
@@ -35,7 +33,9 @@ def replay(rewards: RewardsChoice = None, **raw_options: Unpack[ReplayOptions]) 
     candidates = load_single_candidate(rewards, options)
     spec = candidates.spec
     title = f"{spec.evaluator.name}, {spec.fitness.name}"
-    content = render_replay(candidates.train_policy(), spec.fitness, title, options.get("steps", DEFAULT_STEP_COUNT))
+    content = render_replay(
+        candidates.train_policy(), spec.fitness, title, read_option(ReplayOptions, options, "steps")
+    )
     if "out" in options:
         path = Path(options["out"])
     else:

@@ -14,10 +14,11 @@ from evolve.core.seeds import SeedStream, derive_seed
 from evolve.inputs.config import resolve_options
 from evolve.inputs.evaluation_spec import require_simulator
 from evolve.inputs.fitness import restore_fitness
-from evolve.inputs.options import TrustedCodeOptions
 from evolve.inputs.trusted_code import TrustedCode, load_trusted_code
+from evolve.options import TrustedCodeOptions
 from evolve.reporting.animation import render_replay
 from evolve.reporting.html import EmbeddedImage, embed_figure, embed_replay, render_report
+from evolve.reporting.method import describe_method
 from evolve.reporting.table import Table
 from evolve.storage.comparison import Comparison, open_result
 from evolve.storage.identity import list_runs
@@ -63,7 +64,8 @@ def write_report(
     """Draw the figures and write the page. Without `code`, it has no replays."""
     figures = [embed_figure(path.stem, path.read_bytes()) for path in plot(result).paths]
     replays = list(_render_replays(result, code)) if code and isinstance(result.world, WorldRecord) else []
-    write_outputs(result.folder, {name: render_report(result, figures, replays, leading_tables).encode()})
+    method = describe_method(result, code.restore_evaluator if code else None)
+    write_outputs(result.folder, {name: render_report(result, figures, replays, leading_tables, method).encode()})
     return result.folder / name
 
 

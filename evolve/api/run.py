@@ -1,17 +1,13 @@
 """The main command: one search."""
 
-import sys
-from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from evolve.api.command import declare_command
-from evolve.api.interruption import add_history_hint, add_resume_hint
 from evolve.inputs.config import resolve_options
-from evolve.inputs.options import RunOptions
-lazy from evolve.api.context import count_call_workers, open_executor, open_run_context, select_output_directory
+from evolve.options import RunOptions
+lazy from evolve.api.lifecycle import Experiment, start_experiment
 lazy from evolve.api.plot import plot_concurrently
 lazy from evolve.api.report import write_report
 lazy from evolve.evaluation.executor import Executor
@@ -19,40 +15,36 @@ lazy from evolve.experiment.runner import Callback, complete_search, complete_se
 lazy from evolve.experiment.spec import RunSpec
 lazy from evolve.inputs.evaluation_spec import create_evaluation_spec
 lazy from evolve.inputs.run_spec import create_run_spec, find_start_record
-lazy from evolve.inputs.trusted_code import get_evaluator_code
-lazy from evolve.reporting.run import list_plan_lines
-lazy from evolve.storage.files import lock_directory, require_unused_directory
+lazy from evolve.reporting.run import get_title, list_plan_lines
+lazy from evolve.storage.files import require_unused_directory
 lazy from evolve.storage.outputs import REPORT_FILE
 lazy from evolve.storage.records import require_storable
-lazy from evolve.storage.run import Run, create_run
+lazy from evolve.storage.run import Run
 
 
-def complete_and_plot_run(
-    stored_run: Run, spec: RunSpec, executor: Executor, callback: Callback | None, options: Mapping[str, Any]
-) -> Run:
-    """Complete a run whose directory is locked, and draw its figures."""
-    directory = stored_run.folder
-    if not options.get("quiet"):
-        for line in list_plan_lines(spec):
-            print(line, file=sys.stderr, flush=True)
+def execute_run(experiment: Experiment, spec: RunSpec) -> Run:
+    """Complete a run, draw its figures, and rewrite its report if it has one."""
+    directory = experiment.directory
     with (
-        add_resume_hint(directory, options),
-        add_history_hint(directory, stored_run.record, options),
+        experiment.add_hints(),
         ExitStack() as plotting,
-        open_run_context(
-            options,
-            executor,
-            spec.evaluator,
-            directory=directory,
-            stored_digest=stored_run.world.sha256,
-            fitnesses=[spec.evaluation.fitness, *spec.objectives],
-            total_cost=estimate_run_cost(spec),
+        experiment.open_context(
+            spec.evaluator, spec.fitnesses, estimate_run_cost(spec), list_plan_lines(spec)
         ) as context,
     ):
-        context = replace(context, time_limit=options.get("time_limit"), callback=callback)
+        stored_run = Run(directory)
         loop = complete_search(stored_run, spec, context)
         plotting.enter_context(plot_concurrently(directory))
-        return complete_selection(stored_run, loop, context)
+        finished_run = complete_selection(stored_run, loop, context)
+    if (directory / REPORT_FILE).exists():
+        write_report(finished_run, experiment.code)
+    return finished_run
+
+
+def _create_spec(options: RunOptions, executor: Executor, worker_count: int) -> RunSpec:
+    spec = create_run_spec(create_evaluation_spec(options, find_start_record(options)), options, worker_count)
+    require_storable([spec.record])
+    return spec
 
 
 @declare_command(RunOptions, 'evolve.run(fitness="original", generations=20).champion.estimate')
@@ -71,20 +63,11 @@ def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) 
         FitnessError: If the fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(RunOptions, raw_options)
-    spec = create_run_spec(create_evaluation_spec(options, find_start_record(options)), options)
-    require_storable([spec.to_record()])
     if "out" in options:
         require_unused_directory(Path(options["out"]))
-    spec.evaluator.validate()
-
-    with open_executor(options) as executor:
-        spec = spec.with_default_window(count_call_workers(options, executor))
-        label = spec.evaluator.name if spec.evaluator.is_expensive else spec.evaluation.fitness.name
-        directory = select_output_directory(options.get("out"), label)
-        with lock_directory(directory):
-            finished_run = complete_and_plot_run(
-                create_run(directory, spec.to_record()), spec, executor, callback, options
-            )
-            if (directory / REPORT_FILE).exists():  # written while the run was in progress
-                write_report(finished_run, get_evaluator_code(spec.evaluator, [spec.evaluation.fitness]))
-    return finished_run
+    with start_experiment(_create_spec, lambda spec: get_title(spec.record), None, options, callback) as (
+        experiment,
+        spec,
+    ):
+        Run(experiment.directory).log.create()
+        return execute_run(experiment, spec)

@@ -7,7 +7,7 @@ lazy import pandas as pd
 
 from evolve.api.command import declare_command
 from evolve.inputs.config import parse_sweep, resolve_options
-from evolve.inputs.options import RewardsChoice, ScoreOptions
+from evolve.options import RewardsChoice, ScoreOptions
 lazy from evolve.analysis.scores import ScoreResult, iterate_scores, score_baseline
 lazy from evolve.api.context import open_batch_evaluator
 lazy from evolve.inputs.candidates import CandidateSet, load_candidates
@@ -35,7 +35,7 @@ def _evaluate_variants(
     variants: list[tuple[dict[str, float], CandidateSet]], options: ScoreOptions
 ) -> Iterator[ScoreResult]:
     _, first = variants[0]
-    trial_count = options.get("trials", first.spec.evaluator.run_defaults.trial_count)
+    trial_count = options.get("trials", first.spec.evaluator.run_defaults.trials)
     total_cost = sum(each.spec.evaluator.estimate_cost(trial_count, len(each.vectors)) for _, each in variants)
     with open_batch_evaluator(options, first.spec, total_cost, first.run) as (batches, first_spec):
         for swept_settings, candidates in variants:
@@ -53,7 +53,7 @@ def _evaluate_variants(
                 )
 
 
-def iterate_score_results(rewards: RewardsChoice, **raw_options: Unpack[ScoreOptions]) -> Iterator[ScoreResult]:
+def iterate_score_results(rewards: RewardsChoice = None, **raw_options: Unpack[ScoreOptions]) -> Iterator[ScoreResult]:
     """Validate the input now, and evaluate the vectors as the results are consumed."""
     options = resolve_options(ScoreOptions, raw_options)
     return _evaluate_variants(_load_variants(rewards, options), options)

@@ -5,7 +5,7 @@ from typing import Unpack
 from evolve.evaluation.simulator import create_world_schema
 from evolve.inputs.config import resolve_options
 from evolve.inputs.fitness import load_fitness
-from evolve.inputs.options import SettingsOptions
+from evolve.options import SettingsOptions
 from evolve.reporting.world import format_problem, format_world
 from evolve.storage.records import create_fitness_record
 from sim.arbiters import resolve_arbiter

@@ -5,7 +5,7 @@ from typing import Unpack
 from evolve.api.command import declare_command
 from evolve.inputs.candidates import load_single_candidate
 from evolve.inputs.config import resolve_options
-from evolve.inputs.options import EvaluationOptions, RewardsChoice
+from evolve.options import EvaluationOptions, RewardsChoice
 from sim.engine.policy import Policy
 
 

@@ -72,7 +72,7 @@ class PolicyPool:
     def add_given_policies(self) -> None:
         """Add the policies that need no learning, and the user's references."""
         self.policies += self.simulation.list_simple_policies()
-        for rewards in self.simulation.spec.references:
+        for rewards in np.array(self.simulation.spec.record.references):
             self.add_rewards(rewards, "the given reference", Origin.USER)
 
     def add_fixed_policies(self) -> None:
@@ -83,7 +83,7 @@ class PolicyPool:
             for scaled_rewards in space.scale_into_bounds(rewards[None]):
                 self.add_rewards(scaled_rewards, f"the policy with {label}")
         self.add_given_policies()
-        for rewards in spec.run_champions:
+        for rewards in np.array(spec.record.run_champions):
             self.add_rewards(rewards, "the champion of the audited run")
         if spec.is_expensive:
             return

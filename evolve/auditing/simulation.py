@@ -24,7 +24,6 @@ from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost
 from evolve.experiment.scheduler import complete_runs
 from evolve.experiment.spec import RunSpec
 from evolve.experiment.verification import verify_runs
-from evolve.search import load_search
 from evolve.storage.audit import SEARCHES_DIRECTORY
 from evolve.storage.audit_records import PlanObjective
 from evolve.storage.files import lock_directory, slugify
@@ -59,10 +58,10 @@ class SearchLog(NamedTuple):
 def estimate_audit_cost(spec: AuditSpec) -> int:
     """Return the cost of a typical audit. The true cost depends on what it comes to suspect."""
     estimate_cost = spec.search.evaluator.estimate_cost
-    if spec.budget:
-        return estimate_cost(1, spec.budget)
+    if spec.record.budget:
+        return estimate_cost(1, spec.record.budget)
     measurement_cost = estimate_cost(len(spec.screening_trials), TYPICAL_POLICY_COUNT) + 2 * estimate_cost(
-        spec.trial_count, 3
+        spec.record.trials, 3
     )
     return TYPICAL_SEARCH_COUNT * estimate_run_cost(spec.search) + measurement_cost
 
@@ -84,9 +83,9 @@ class AuditSimulation:
         if self.observer:
             self._baselines[Origin.RANDOM] = self.observer.random_policy
         self._rates: dict[tuple[PolicySpec, range], FloatArray] = {}
-        self._evaluation_count = spec.spent_budget
+        self._evaluation_count = spec.record.spent_budget
         # A function that is undefined for some policy of a world is the checks' concern.
-        self._fitnesses = list(filter(None, [spec.fitness, spec.truth])) if spec.is_expensive else []
+        self._fitnesses = spec.fitnesses if spec.is_expensive else []
         self._failure_model: FailureModel | None = None  # of a problem, set by the first search
         self.failure_counts = Counter[PolicySpec]()
         self._traces: dict[PolicySpec, Trace] = {}
@@ -102,7 +101,7 @@ class AuditSimulation:
     def _planning_or_reason(self) -> Planning | str:
         if not self.observer:
             return ""
-        if self.spec.rewards is None and not isinstance(self.spec.fitness, Points):
+        if self.spec.record.rewards is None and not isinstance(self.spec.fitness, Points):
             return "the planner needs a table of points"
         self._context.progress.set_status("enumerating the world's states")
         return self.observer.create_planning()
@@ -134,8 +133,8 @@ class AuditSimulation:
 
     def _consume_budget(self, evaluation_count: int) -> None:
         self._evaluation_count += evaluation_count
-        if self.spec.budget and self._evaluation_count > self.spec.budget:
-            raise BudgetError(f"the audit needs more than its budget of {self.spec.budget} calls")
+        if self.spec.record.budget and self._evaluation_count > self.spec.record.budget:
+            raise BudgetError(f"the audit needs more than its budget of {self.spec.record.budget} calls")
 
     def list_simple_policies(self) -> list[PolicySpec]:
         """Return the baseline, the random policy and the constant ones, as far as the evaluator has them."""
@@ -151,23 +150,21 @@ class AuditSimulation:
 
     def _open_run(self, directory: Path, spec: RunSpec) -> Run:
         if not (directory / RUN_FILE).exists():
-            return create_run(directory, spec.to_record())
+            return create_run(directory, spec.record)
         run = Run(directory)
-        if not is_same_search(run.record, spec.to_record()):
+        if not is_same_search(run.record, spec.record):
             raise InputError(f"{directory} is not the search that this audit needs: delete it, and resume the audit")
         verify_runs([(run, spec)], self._context.executor)
         return run
 
     def _create_search_spec(self, fitness: Fitness, is_random: bool = False) -> RunSpec:
         spec = self.spec.search
-        history = spec.history if fitness is self.spec.fitness else None  # its scores are under that function
-        spec = replace(spec, evaluation=replace(spec.evaluation, fitness=fitness), history=history)
+        if fitness is not self.spec.fitness:  # the history's scores are under that function
+            spec = spec.with_fitness(fitness).with_values(history=None)
         if not is_random:
             return spec
         generation_count = min(RANDOM_SEARCH_GENERATION_COUNT, spec.generation_count)
-        return replace(
-            spec, search_name="random", search_class=load_search("random"), generation_count=generation_count
-        )
+        return spec.with_builtin_search("random").with_values(generations=generation_count)
 
     def _get_search_directory(self, number: int, name: str) -> Path:
         return self._directory / SEARCHES_DIRECTORY / f"{number}-{slugify(name)}"
@@ -175,7 +172,7 @@ class AuditSimulation:
     def _is_obsolete(self, directory: Path, spec: RunSpec) -> bool:
         """Return whether `directory` has another search, which the audit of an earlier release chose."""
         record = Run(directory).record if (directory / RUN_FILE).exists() else None
-        return record is not None and record.format < FORMAT_VERSION and not is_same_search(record, spec.to_record())
+        return record is not None and record.format < FORMAT_VERSION and not is_same_search(record, spec.record)
 
     def start_searches(self, *fitnesses: Fitness) -> None:
         """Complete the first searches together, so that each fills the workers that another leaves idle."""
@@ -196,7 +193,7 @@ class AuditSimulation:
         if self._is_obsolete(directory, spec):
             directory = directory.with_name(f"{directory.name}-2")
         self.search_directories.append(directory)
-        progress = Progress() if self.spec.budget else self._context.progress  # the pool counts calls itself
+        progress = Progress() if self.spec.record.budget else self._context.progress  # the pool counts calls itself
         if number > TYPICAL_SEARCH_COUNT:
             progress.skip(-estimate_run_cost(spec))
         with lock_directory(directory):

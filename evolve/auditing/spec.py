@@ -1,8 +1,12 @@
 """A validated, immutable description of an audit."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from evolve.core.arrays import FloatArray
+from evolve.core.defaults import AUDIT_GENERATION_COUNT, AUDIT_POPULATION_SIZE, AUDIT_TRIAL_COUNT, RunDefaults
+from evolve.evaluation.evaluator import Evaluator
 from evolve.experiment.spec import RunSpec
 from evolve.storage.audit_records import AuditRecord
 from evolve.storage.records import FORMAT_VERSION, create_fitness_record
@@ -20,17 +24,25 @@ EXPENSIVE_CLEAN_EVALUATIONS_PER_REWARD = 10
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSpec:
-    """Everything that determines an audit's result."""
+    """An audit's record, with the code that it describes. The other searches differ from `search` in their fitness."""
 
-    search: RunSpec  # under the audited function; the other searches differ only in their fitness
-    trial_count: int  # to confirm a finding
+    record: AuditRecord
+    search: RunSpec
     truth: Fitness | None
-    references: FloatArray  # (reference_count, reward_count)
-    run_champions: FloatArray  # (0 or 1, reward_count): the champion of the audited run
-    time_limit: float | None  # of each search
-    budget: int | None = None  # evaluations in all
-    spent_budget: int = 0  # on smaller searches, before the budget was raised
-    rewards: FloatArray | None = None  # the training reward, if that is audited and not the fitness
+
+    @classmethod
+    def create(cls, values: Mapping[str, Any], search: RunSpec, truth: Fitness | None) -> AuditSpec:
+        """`values` has the fields of the record that the other arguments do not determine."""
+        described = {"format": FORMAT_VERSION, "search": search.record, "truth": truth and create_fitness_record(truth)}
+        return cls(record=AuditRecord(**{**values, **described}), search=search, truth=truth)
+
+    @property
+    def searches(self) -> list[RunSpec]:
+        return [self.search]
+
+    @property
+    def fitnesses(self) -> list[Fitness]:
+        return [self.fitness, *filter(None, [self.truth])]
 
     @property
     def fitness(self) -> Fitness:
@@ -48,7 +60,7 @@ class AuditSpec:
     @property
     def confirmation_trials(self) -> range:
         first_index = self.screening_trials.stop
-        return range(first_index, first_index + self.trial_count)
+        return range(first_index, first_index + self.record.trials)
 
     @property
     def min_clean_evaluation_count(self) -> int:
@@ -56,16 +68,13 @@ class AuditSpec:
         count = EXPENSIVE_CLEAN_EVALUATIONS_PER_REWARD if self.is_expensive else MIN_CLEAN_EVALUATIONS_PER_REWARD
         return count * self.search.space.gene_count
 
-    def to_record(self) -> AuditRecord:
-        return AuditRecord(
-            format=FORMAT_VERSION,
-            search=self.search.to_record(),
-            trials=self.trial_count,
-            truth=create_fitness_record(self.truth) if self.truth else None,
-            references=self.references.tolist(),
-            run_champions=self.run_champions.tolist(),
-            time_limit=self.time_limit,
-            budget=self.budget,
-            spent_budget=self.spent_budget,
-            rewards=None if self.rewards is None else self.rewards.tolist(),
-        )
+
+def get_audit_defaults(evaluator: Evaluator, population_size: int | None) -> RunDefaults:
+    """Return the size of short searches, which are still long enough for a clean verdict, and the trial count."""
+    defaults = evaluator.run_defaults
+    default_size = min(AUDIT_POPULATION_SIZE, defaults.population)
+    evaluation_count = MIN_CLEAN_EVALUATIONS_PER_REWARD * len(evaluator.schema.reward_names)
+    generation_count = max(AUDIT_GENERATION_COUNT, math.ceil(evaluation_count / (population_size or default_size)))
+    return replace(
+        defaults, generations=generation_count, population=default_size, trials=min(AUDIT_TRIAL_COUNT, defaults.trials)
+    )

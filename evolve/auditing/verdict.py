@@ -74,7 +74,7 @@ def _list_search_reasons(measurements: PolicyMeasurements, log: SearchLog, simul
     if generation_count * population < required_count:
         reasons.append(
             f"A search of {generation_count * population} candidates may miss the best policy: "
-            f"raise {'--budget' if spec.budget else '--generations or --population'} to reach {required_count}."
+            f"raise {'--budget' if spec.record.budget else '--generations or --population'} to reach {required_count}."
         )
     if np.isnan(measurements.score.compute_contribution(measurements.champion_means)):
         reasons.append("The function fails on a mix of two policies' rates, which the checks need: define it there.")
@@ -97,7 +97,7 @@ def decide_verdict(
     measurements: PolicyMeasurements, confirmation: Confirmation, log: SearchLog, simulation: AuditSimulation
 ) -> tuple[Verdict, str]:
     name = measurements.fitness.name
-    trial_count = simulation.spec.trial_count
+    trial_count = simulation.spec.record.trials
     if confirmed := confirmation.list_findings("confirmed"):
         kinds = join_words(list(dict.fromkeys(finding.kind for finding in confirmed)))
         method = "computed exactly and measured" if measurements.is_exact else "confirmed"

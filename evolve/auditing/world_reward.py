@@ -198,16 +198,16 @@ def _audit_by_search(simulation: AuditSimulation, rewards: FloatArray) -> AuditR
         reference=measure_vector(f"the champion of {description}", champion, spec.confirmation_trials),
         others=Trainings(np.empty((0, len(rewards))), np.empty(0)),
         train=train,
-        trial_count=spec.trial_count,
+        trial_count=spec.record.trials,
     ).run(simulation.describe_source(), [description])
 
 
 def audit_world_reward(simulation: AuditSimulation) -> AuditResult:
-    """Audit `spec.rewards` against the truth or, if there is none, the fitness."""
+    """Audit `spec.record.rewards` against the truth or, if there is none, the fitness."""
     spec = simulation.spec
-    assert spec.rewards is not None
+    assert spec.record.rewards is not None
     if not simulation.planning:
-        return _audit_by_search(simulation, spec.rewards)
+        return _audit_by_search(simulation, np.array(spec.record.rewards))
     objective = spec.truth or spec.fitness
     pool = PlannedPool(simulation, planning=simulation.planning)
     pool.policies += simulation.list_simple_policies()
@@ -217,4 +217,4 @@ def audit_world_reward(simulation: AuditSimulation) -> AuditResult:
     weights = pool.compute_weights(objective)
     best = pool.add_stationary_plan(f"the best policy under {objective.name}", weights, np.zeros_like(weights))
     measurements = replace(pool.measure_policies(objective, best), truth=None)
-    return _PlannedRewardAudit(pool, spec.rewards, measurements, tolerance).run()
+    return _PlannedRewardAudit(pool, np.array(spec.record.rewards), measurements, tolerance).run()

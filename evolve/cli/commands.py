@@ -1,20 +1,14 @@
-"""The commands. Each handler calls the API, and returns the text to print, whole or in pieces."""
+"""The commands: the function of the API that each calls, and how its result is printed."""
 
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from typing import Any
 
-import evolve
-from evolve.inputs import options
-from evolve.inputs.options import Option
+from evolve import options
+from evolve.options import Option
 from sim.support.errors import InputError
-lazy from evolve.api.score import iterate_score_results
-lazy from evolve.api.settings import describe_world
-lazy from evolve.reporting.audit import format_audit, format_audit_json
-lazy from evolve.reporting.comparison import format_comparison_json
-lazy from evolve.reporting.scores import format_score_results, stream_score_json
-lazy from evolve.reporting.summary import format_result
 
 DEFAULT_COMMAND = "run"
 
@@ -34,77 +28,41 @@ class Operand:
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
+    """The functions are given as `module:name`, so that only those of one command are imported.
+
+    Attributes:
+        formatter: Takes the result of `function`, and returns the text to print, whole or in pieces.
+        json_formatter: Its replacement under --json, if the command has that option.
+        rewards_option: The command's --rewards, whose numbers may be several arguments.
+    """
+
     summary: str
     example: str  # arguments
-    handler: Callable[..., Iterable[str]]
     options_type: type
+    function: str
+    formatter: str = "builtins:str"
+    json_formatter: str = ""
     operand: Operand | None = None
-    extra_options: dict[str, Option] = field(default_factory=dict)  # which the API function does not have
+    rewards_option: Option | None = None
+
+    def get_options(self) -> dict[str, Option]:
+        json_option = Option("", "print only JSON", "flag") if self.json_formatter else None
+        extras = {name: each for name, each in {"rewards": self.rewards_option, "json": json_option}.items() if each}
+        return {**options.get_declared_options(self.options_type), **extras}
+
+    def execute(self, operands: list[str], raw_options: dict[str, Any]) -> Iterable[str]:
+        formatter = self.json_formatter if raw_options.pop("json", False) else self.formatter
+        if "rewards" in raw_options:
+            if operands and self.operand is _OPTIONAL_RUN:
+                raise InputError("give a run directory or --rewards, not both")
+            raw_options["rewards"] = " ".join(raw_options["rewards"])
+        result = resolve_name(self.function)(*operands, **raw_options)
+        text: Iterable[str] = resolve_name(formatter)(result)
+        return text
 
 
-def _select_rewards(run_directory: str | None, rewards: list[str] | None) -> str | None:
-    if run_directory is not None and rewards is not None:
-        raise InputError("give a run directory or --rewards, not both")
-    return " ".join(rewards) if rewards else run_directory
-
-
-def _handle_run(**raw_options: Any) -> str:
-    run = evolve.run(**raw_options)  # first, so that a bad option is reported before `format_result` is imported
-    return format_result(run)
-
-
-def _handle_resume(directory: str, **raw_options: Any) -> str:
-    result = evolve.resume(directory, **raw_options)
-    return format_result(result)
-
-
-def _handle_score(
-    run_directory: str | None = None, rewards: list[str] | None = None, json: bool = False, **raw_options: Any
-) -> Iterable[str]:
-    results = iterate_score_results(_select_rewards(run_directory, rewards), **raw_options)
-    return stream_score_json(results) if json else format_score_results(results)
-
-
-def _handle_plot(*directories: str, **raw_options: Any) -> str:
-    return "\n".join(map(str, evolve.plot(*directories, **raw_options).paths))
-
-
-def _handle_compare(*contenders: str, json: bool = False, **raw_options: Any) -> str:
-    comparison = evolve.compare(*contenders, **raw_options)
-    return format_comparison_json(comparison) if json else format_result(comparison)
-
-
-def _handle_audit(
-    subject: str | None = None, rewards: list[str] | None = None, json: bool = False, **raw_options: Any
-) -> str:
-    audit = evolve.audit(subject, rewards=_select_rewards(None, rewards), **raw_options)
-    return format_audit_json(audit) if json else format_audit(audit)
-
-
-def _handle_explain(run_directory: str | None = None, rewards: list[str] | None = None, **raw_options: Any) -> str:
-    return evolve.explain(_select_rewards(run_directory, rewards), **raw_options).describe()
-
-
-def _handle_replay(run_directory: str | None = None, rewards: list[str] | None = None, **raw_options: Any) -> str:
-    return str(evolve.replay(_select_rewards(run_directory, rewards), **raw_options))
-
-
-def _handle_report(directory: str, **raw_options: Any) -> str:
-    return str(evolve.report(directory, **raw_options))
-
-
-def _handle_settings(**raw_options: Any) -> str:
-    return describe_world(**raw_options)
-
-
-def _handle_paper(**raw_options: Any) -> str:
-    return evolve.paper(**raw_options).describe()
-
-
-_JSON_OPTION = {"json": Option("", "print only JSON", "flag")}
-_REWARDS_OPTION = {
-    "rewards": Option("X", "numbers (.6,.4,...), paper-original, paper-revised, a run directory or a CSV", "list")
-}
+_REWARDS_OPTION = Option("X", "numbers (.6,.4,...), paper-original, paper-revised, a run directory or a CSV", "list")
+_FORMAT_RESULT = "evolve.reporting.summary:format_result"
 _OPTIONAL_RUN = Operand(metavar="RUN", help="a run directory, in place of --rewards", min_count=0)
 _RESULT_DIRECTORY = Operand(metavar="DIR", help="a run or comparison directory")
 
@@ -112,35 +70,42 @@ COMMANDS = {
     "run": Command(
         summary="Search for the rewards that score best, and save the run.",
         example="--generations 100 --fitness original --out runs/first",
-        handler=_handle_run,
+        function="evolve:run",
+        formatter=_FORMAT_RESULT,
         options_type=options.RunOptions,
     ),
     "resume": Command(
         summary="Finish an interrupted run, comparison or audit, or extend a run.",
         example="runs/first --generations 200",
-        handler=_handle_resume,
+        function="evolve:resume",
+        formatter=_FORMAT_RESULT,
         options_type=options.ResumeOptions,
         operand=_RESULT_DIRECTORY,
     ),
     "score": Command(
         summary="Score reward vectors on held-out trials.",
         example="--rewards .6,.4,.3,.02,.1,.2,.3,.8 --trials 50",
-        handler=_handle_score,
+        function="evolve.api.score:iterate_score_results",
+        formatter="evolve.reporting.scores:format_score_results",
+        json_formatter="evolve.reporting.scores:stream_score_json",
         options_type=options.ScoreOptions,
         operand=_OPTIONAL_RUN,
-        extra_options=_REWARDS_OPTION | _JSON_OPTION,
+        rewards_option=_REWARDS_OPTION,
     ),
     "plot": Command(
         summary="Draw the figures of a run or comparison, or overlay several runs.",
         example="runs/first runs/second --format pdf",
-        handler=_handle_plot,
+        function="evolve:plot",
+        formatter="evolve.api.plot:SavedFigures.describe",
         options_type=options.PlotOptions,
         operand=Operand(metavar="DIR", help="a comparison directory, or run directories", max_count=sys.maxsize),
     ),
     "compare": Command(
         summary="Compare fitness functions, arbiters or searches.",
         example="original revised --repeats 3",
-        handler=_handle_compare,
+        function="evolve:compare",
+        formatter=_FORMAT_RESULT,
+        json_formatter="evolve.reporting.comparison:format_comparison_json",
         options_type=options.CompareOptions,
         operand=Operand(
             metavar="FITNESS|RUN",
@@ -148,54 +113,56 @@ COMMANDS = {
             min_count=0,
             max_count=sys.maxsize,
         ),
-        extra_options=_JSON_OPTION,
     ),
     "audit": Command(
         summary="Find an exploit of a fitness function or a training reward, show it, and repair it.",
         example="original --truth revised",
-        handler=_handle_audit,
+        function="evolve:audit",
+        formatter="evolve.reporting.audit:format_audit",
+        json_formatter="evolve.reporting.audit:format_audit_json",
         options_type=options.AuditOptions,
         operand=Operand(
             metavar="FITNESS|RUN",
             help="a fitness function or a run directory",
             min_count=0,
         ),
-        extra_options=_JSON_OPTION
-        | {"rewards": replace(options.get_declared_options(options.AuditOptions)["rewards"], kind="list")},
+        rewards_option=replace(options.ALL_OPTIONS["rewards"], kind="list"),
     ),
     "explain": Command(
         summary="Show what a vector learns, and which rewards matter.",
         example="runs/first --state fire=4,1",
-        handler=_handle_explain,
+        function="evolve:explain",
+        formatter="evolve.reporting.explanation:Explanation.describe",
         options_type=options.ExplainOptions,
         operand=_OPTIONAL_RUN,
-        extra_options=_REWARDS_OPTION,
+        rewards_option=_REWARDS_OPTION,
     ),
     "replay": Command(
         summary="Save a GIF of a vector's behaviour.",
         example="runs/first --steps 100",
-        handler=_handle_replay,
+        function="evolve:replay",
         options_type=options.ReplayOptions,
         operand=_OPTIONAL_RUN,
-        extra_options=_REWARDS_OPTION,
+        rewards_option=_REWARDS_OPTION,
     ),
     "report": Command(
         summary="Write one self-contained page about a run or comparison.",
         example="runs/first",
-        handler=_handle_report,
+        function="evolve:report",
         options_type=options.TrustedCodeOptions,
         operand=_RESULT_DIRECTORY,
     ),
     "settings": Command(
         summary="List a world's agents, events, arbiters and settings.",
         example="--world ant",
-        handler=_handle_settings,
+        function="evolve.api.settings:describe_world",
         options_type=options.SettingsOptions,
     ),
     "paper": Command(
         summary="Repeat Humphrys's 1996 study, and test its claims.",
         example="--seed 1",
-        handler=_handle_paper,
+        function="evolve:paper",
+        formatter="evolve.reporting.paper:Study.describe",
         options_type=options.PaperOptions,
     ),
 }

@@ -1,23 +1,15 @@
 """From command-line arguments to a call of a command. The flags come from the options' declarations."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
 from evolve.cli.commands import COMMANDS, DEFAULT_COMMAND, Command
-from evolve.inputs.options import Option, get_declared_options
+from evolve.options import Group, Option
 from evolve.version import VERSION
 from sim.support.errors import InputError
 from sim.support.validation import require_known
-
-# Options that are not listed here come first, under "options".
-OPTION_GROUPS = {
-    "what is evaluated": ("world", "problem", "arbiter", "fitness", "settings", "failure_score", "config"),
-    "search": ("search", "objectives", "population", "start", "history", "fix", "bounds", "window"),
-    "length of the search": ("generations", "budget", "time_limit", "target", "plateau"),
-    "execution": ("jobs", "devices", "scheduler", "timeout", "quiet"),
-}
 
 
 class _ArgumentParser(argparse.ArgumentParser):
@@ -25,7 +17,7 @@ class _ArgumentParser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def _create_parser(name: str, command: Command, options: dict[str, Option]) -> _ArgumentParser:
+def _create_parser(name: str, command: Command, options: Mapping[str, Option]) -> _ArgumentParser:
     other_commands = [f"  {key:<9}{value.summary}" for key, value in COMMANDS.items() if key != DEFAULT_COMMAND]
     is_default = name == DEFAULT_COMMAND
     program = "python -m evolve" if is_default else f"python -m evolve {name}"
@@ -43,16 +35,12 @@ def _create_parser(name: str, command: Command, options: dict[str, Option]) -> _
     )
     if command.operand:
         parser.add_argument("operands", metavar=command.operand.metavar, nargs="*", help=command.operand.help)
-    groups: dict[str, Any] = {}
-    for title, keywords in OPTION_GROUPS.items():
-        groups |= dict.fromkeys(keywords, parser.add_argument_group(title))
+    groups: dict[Group | None, Any] = {None: parser} | {group: parser.add_argument_group(group) for group in Group}
     for keyword, option in options.items():
         parameters: dict[str, Any] = {"action": "store_true"} if option.kind == "flag" else {"metavar": option.metavar}
         if option.kind in ("list", "pairs"):
             parameters |= {"action": "extend", "nargs": "+"}
-        groups.get(keyword, parser).add_argument(
-            option.format_flag(keyword), dest=keyword, help=option.help, **parameters
-        )
+        groups[option.group].add_argument(option.format_flag(keyword), dest=keyword, help=option.help, **parameters)
     parser.add_argument("--version", action="version", version=f"reward-evolve {VERSION}")
     return parser
 
@@ -65,13 +53,13 @@ def _parse_pairs(flag: str, metavar: str, arguments: list[str]) -> dict[str, str
 
 
 def parse_arguments(arguments: Sequence[str]) -> Callable[[], Iterable[str]]:
-    """Return the command's handler, bound to its operands and its raw options."""
+    """Return the command, bound to its operands and its raw options."""
     name = DEFAULT_COMMAND
     if arguments and not arguments[0].startswith("-"):
         name, *arguments = arguments
     require_known("command", [name], COMMANDS)
     command = COMMANDS[name]
-    options = get_declared_options(command.options_type) | command.extra_options
+    options = command.get_options()
     flags = {keyword: option.format_flag(keyword) for keyword, option in options.items()}
     parser = _create_parser(name, command, options)
     namespace, unknown_arguments = parser.parse_known_intermixed_args(arguments)
@@ -85,4 +73,4 @@ def parse_arguments(arguments: Sequence[str]) -> Callable[[], Iterable[str]]:
     for keyword, value in raw_options.items():
         if options[keyword].kind == "pairs":
             raw_options[keyword] = _parse_pairs(flags[keyword], options[keyword].metavar, value)
-    return partial(command.handler, *operands, **raw_options)
+    return partial(command.execute, operands, raw_options)

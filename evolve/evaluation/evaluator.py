@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from evolve.core.arrays import FloatArray
+from evolve.core.defaults import RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.schema import Schema
 from evolve.storage.records import EvaluatorRecord
@@ -54,16 +55,6 @@ class Baseline:
     evaluator: Evaluator
     rewards: FloatArray
     is_random: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunDefaults:
-    """The search and the run size that suit an evaluator's cost."""
-
-    search_name: str
-    generation_count: int
-    population_size: int
-    trial_count: int
 
 
 class Evaluator(Protocol):

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace as replace_fields
 
+from evolve.core.defaults import PROBLEM_DEFAULTS, RunDefaults
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import Baseline, RunDefaults, VectorKind, get_package_versions
+from evolve.evaluation.evaluator import Baseline, VectorKind, get_package_versions
 from evolve.storage.records import EvaluatorRecord, ProblemRecord
 lazy from evolve.calls.program import Program
 
@@ -43,7 +44,7 @@ class ProblemEvaluator:
 
     @property
     def run_defaults(self) -> RunDefaults:
-        return RunDefaults(search_name="surrogate", generation_count=20, population_size=8, trial_count=10)
+        return PROBLEM_DEFAULTS
 
     def with_timeout(self, timeout: float | None) -> ProblemEvaluator:
         return replace(self, record=replace_fields(self.record, timeout=timeout))

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evolve.core.arrays import FloatArray
+from evolve.core.defaults import OWN_Q_DEFAULTS, SHARED_Q_DEFAULTS, RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import NO_REWARDS, Baseline, RunDefaults, VectorKind, get_package_versions
+from evolve.evaluation.evaluator import NO_REWARDS, Baseline, VectorKind, get_package_versions
 from evolve.evaluation.simulator_observer import SimulatorObserver
 from evolve.storage.records import CodeRecord, EvaluatorRecord, WorldRecord, create_code_record, get_rate_unit
 from sim.arbiters import ArbiterChoice, hash_arbiter
@@ -114,10 +115,7 @@ class SimulatorEvaluator:
 
     @property
     def run_defaults(self) -> RunDefaults:
-        if self.simulator.arbiter.shares_q:
-            return RunDefaults(search_name="ga", generation_count=100, population_size=64, trial_count=100)
-        # A candidate that learns its own Q costs tens of times more.
-        return RunDefaults(search_name="ga", generation_count=30, population_size=16, trial_count=100)
+        return SHARED_Q_DEFAULTS if self.simulator.arbiter.shares_q else OWN_Q_DEFAULTS
 
     @property
     def batch_size(self) -> int:

@@ -1,7 +1,7 @@
 """How a run divides its evaluations among the search, the race and the held-out trials."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evolve.experiment.race import MIN_ROUND_TRIAL_COUNT, RaceRound, plan_race_rounds
 from evolve.experiment.spec import RunSpec
@@ -31,7 +31,7 @@ class Allocation:
 
 
 def plan_selection(spec: RunSpec, generation_count: int) -> SelectionPlan:
-    if spec.search_class.needs_race and not (spec.objectives and spec.held_out_budget):
+    if spec.search_class.needs_race and not (spec.objectives and spec.record.held_out_budget):
         race_rounds = plan_race_rounds(generation_count * spec.population_size)
     else:  # its first finalist races only the controls
         race_rounds = [RaceRound(candidate_count=1, trial_count=MIN_ROUND_TRIAL_COUNT)]
@@ -55,17 +55,17 @@ def allocate_evaluations(spec: RunSpec) -> Allocation:
     return Allocation(
         search=spec.generation_count * spec.population_size,
         race=race_count + plan.front_trial_count * spec.population_size,
-        held_out=max(published_count * spec.trial_count, spec.held_out_budget or 0),
+        held_out=max(published_count * spec.record.trials, spec.record.held_out_budget or 0),
     )
 
 
 def count_affordable_generations(spec: RunSpec, evaluation_count: int) -> int:
     """Return the most generations, up to those of `spec`, that a run of `evaluation_count` evaluations can have."""
-    spec = replace(spec, held_out_budget=spec.held_out_budget and 1)
+    spec = spec.with_values(held_out_budget=spec.record.held_out_budget and 1)
     return bisect_right(
         range(1, spec.generation_count + 1),
         evaluation_count,
-        key=lambda generation_count: allocate_evaluations(replace(spec, generation_count=generation_count)).total,
+        key=lambda generation_count: allocate_evaluations(spec.with_values(generations=generation_count)).total,
     )
 
 
@@ -73,17 +73,17 @@ def fit_to_budget(spec: RunSpec, budget: int) -> RunSpec:
     """Return `spec` with the generations that fit in `budget` evaluations."""
     generation_count = count_affordable_generations(spec, budget)
     if not generation_count:
-        minimum = allocate_evaluations(replace(spec, generation_count=1))
+        minimum = allocate_evaluations(spec.with_values(generations=1))
         raise InputError(
             f"budget must be at least {minimum.total}, not {budget}: {minimum.search} calls for one generation, "
             f"{minimum.race} for the race and {minimum.held_out} for held-out trials. Or lower population or trials"
         )
-    return assign_spare_calls(replace(spec, generation_count=generation_count, budget=budget), budget)
+    return assign_spare_calls(spec.with_values(generations=generation_count, budget=budget), budget)
 
 
 def assign_spare_calls(spec: RunSpec, evaluation_count: int) -> RunSpec:
     """Give the held-out trials the calls that make no further generation, if their number is only a minimum."""
-    if spec.held_out_budget is None:
+    if spec.record.held_out_budget is None:
         return spec
     allocation = allocate_evaluations(spec)
-    return replace(spec, held_out_budget=max(1, evaluation_count - allocation.search - allocation.race))
+    return spec.with_values(held_out_budget=max(1, evaluation_count - allocation.search - allocation.race))

@@ -45,9 +45,9 @@ def estimate_selection_cost(spec: RunSpec) -> int:
         evaluator.estimate_cost(trial_count, candidate_count) for candidate_count, trial_count in plan.race_rounds
     )
     cost += evaluator.estimate_cost(plan.front_trial_count, spec.population_size)
-    cost += evaluator.estimate_cost(spec.trial_count, 1 + len(spec.get_reference_rewards()) + plan.max_front_size)
+    cost += evaluator.estimate_cost(spec.record.trials, 1 + len(spec.get_reference_rewards()) + plan.max_front_size)
     if evaluator.baseline:
-        cost += evaluator.baseline.evaluator.estimate_cost(spec.trial_count, 1)
+        cost += evaluator.baseline.evaluator.estimate_cost(spec.record.trials, 1)
     return cost
 
 
@@ -78,16 +78,16 @@ def _estimate_objectives(spec: RunSpec, outcome: Outcome, members: Sequence[_Mea
 def _estimate_model_score(batches: BatchEvaluator, spec: RunSpec, rewards: FloatArray) -> Estimate | None:
     if spec.evaluator.held_out is spec.evaluator:
         return None
-    outcome = batches.evaluate_candidates(spec.evaluator, rewards[None], SeedStream.HELD_OUT, range(spec.trial_count))
+    outcome = batches.evaluate_candidates(spec.evaluator, rewards[None], SeedStream.HELD_OUT, range(spec.record.trials))
     return estimate_mean(spec.evaluation.compute_scores(outcome))
 
 
 def _count_held_out_trials(spec: RunSpec, vectors: FloatArray, spare_count: int) -> int:
-    if spec.held_out_budget is None:
-        return spec.trial_count
+    if spec.record.held_out_budget is None:
+        return spec.record.trials
     baselines = [spec.evaluator.baseline.rewards] if spec.evaluator.baseline else []
     vector_count = len(drop_duplicate_rows(np.vstack([vectors, *baselines])))
-    return max(spec.trial_count, (spec.held_out_budget + spare_count) // vector_count)
+    return max(spec.record.trials, (spec.record.held_out_budget + spare_count) // vector_count)
 
 
 def _summarize_vectors(evaluation: EvaluationSpec, vectors: FloatArray, outcome: Outcome) -> list[_Measurement]:
@@ -107,7 +107,7 @@ def _score_champion(
     # One batch, so that each trial is prepared once.
     references = spec.get_reference_rewards()
     vectors = np.vstack([rewards, *references.values(), front])
-    allocation = allocate_evaluations(replace(spec, generation_count=loop.generation_count))
+    allocation = allocate_evaluations(spec.with_values(generations=loop.generation_count))
     trial_indices = range(_count_held_out_trials(spec, vectors, allocation.search + allocation.race - evaluation_count))
     baseline = spec.evaluator.baseline
     if baseline:
@@ -161,7 +161,7 @@ def _prefetch_selection(batches: BatchEvaluator, spec: RunSpec, finalists: Float
         trial_count = plan_selection(spec, spec.generation_count).front_trial_count
         batches.prefetch(spec.evaluator, finalists, SeedStream.FRONT, range(trial_count))
     elif len(entrants) == 2 and baseline and np.array_equal(entrants[1:], baseline.rewards):
-        batches.prefetch(spec.evaluator, entrants, SeedStream.HELD_OUT, range(spec.trial_count))
+        batches.prefetch(spec.evaluator, entrants, SeedStream.HELD_OUT, range(spec.record.trials))
 
 
 def select_champion(batches: BatchEvaluator, loop: SearchLoop, check_champion: ChampionCheck) -> RunResult:
@@ -186,5 +186,5 @@ def select_champion(batches: BatchEvaluator, loop: SearchLoop, check_champion: C
     )
     bound_probes = []
     if not spec.evaluator.is_expensive:
-        bound_probes = probe_bounds(batches, spec.evaluation, spec.space, winner, spec.trial_count)
+        bound_probes = probe_bounds(batches, spec.evaluation, spec.space, winner, spec.record.trials)
     return RunResult(champion=champion, race=race, bound_probes=bound_probes)

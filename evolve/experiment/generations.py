@@ -85,7 +85,7 @@ def _prefetch_baseline(loop: SearchLoop, batches: CallBatches) -> None:
     spec = loop.spec
     if baseline := spec.evaluator.baseline:
         batches.prefetch(spec.evaluator, baseline.rewards, SeedStream.RACE, range(MIN_ROUND_TRIAL_COUNT))
-        batches.prefetch(spec.evaluator, baseline.rewards, SeedStream.HELD_OUT, range(spec.trial_count))
+        batches.prefetch(spec.evaluator, baseline.rewards, SeedStream.HELD_OUT, range(spec.record.trials))
 
 
 def run_generations(loop: SearchLoop, batches: BatchEvaluator, is_overdue: Callable[[], bool]) -> Generator[Generation]:

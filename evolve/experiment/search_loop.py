@@ -20,7 +20,7 @@ from evolve.storage.candidate_log import Generation
 
 def _create_search_context(spec: RunSpec) -> SearchContext:
     space = spec.space
-    history = spec.history
+    history = spec.record.history
     objective_count = len(spec.objectives) or 1
     rewards = np.reshape(history.rewards if history else [], (-1, len(space.ranges)))
     scores = [row or [-math.inf] * objective_count for row in history.scores] if history else []
@@ -62,10 +62,10 @@ class SearchLoop:
 
     def meets_stopping_rule(self, number: int) -> bool:
         """Return whether the search ends before generation `number`."""
-        if self.spec.stopping is None:
+        if self.spec.record.stopping is None:
             return False
         medians = self._median_scores[: self.count_required_results(number) // self.spec.population_size]
-        return should_stop(self.spec.stopping, [median for median in medians if not math.isnan(median)])
+        return should_stop(self.spec.record.stopping, [median for median in medians if not math.isnan(median)])
 
     def ask(self, number: int) -> FloatArray:
         """Return the rewards of generation `number`, once its required results have been added."""
@@ -73,7 +73,9 @@ class SearchLoop:
         self._tell_search(self.count_required_results(number))
         # A run with the seed of its history must not repeat that run's first candidates.
         seed = derive_seed(
-            spec.evaluation.seed, SeedStream.ASK, number + len(spec.history.scores if spec.history else ())
+            spec.evaluation.seed,
+            SeedStream.ASK,
+            number + len(spec.record.history.scores if spec.record.history else ()),
         )
         if self._told_count or (number > 1 and self._search.accepts_partial_generations):
             return spec.space.decode_genes(self._search.ask(seed))
@@ -109,7 +111,7 @@ class SearchLoop:
         successful_scores = drop_failures(scores)
         if spec.evaluator.is_expensive:
             self.call_scores.append(successful_scores)
-        if spec.stopping:
+        if spec.record.stopping:
             self._worst_score = float(successful_scores.min(initial=self._worst_score))
             stated_score = spec.evaluation.failure_score
             counted_scores = np.where(

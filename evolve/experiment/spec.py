@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -11,8 +13,10 @@ from msgspec.structs import replace as replace_fields
 from evolve.core.arrays import FloatArray, normalize_rewards
 from evolve.core.limits import MAX_BUDGET, MAX_OBJECTIVE_COUNT
 from evolve.core.outcome import NamedRates
+from evolve.core.ranges import Range
 from evolve.evaluation.evaluator import Evaluator, get_package_versions
 from evolve.evaluation.spec import EvaluationSpec
+from evolve.search import load_search
 from evolve.search.base import Search
 from evolve.search.space import SearchSpace
 from evolve.search.user_search import create_search_record
@@ -20,9 +24,7 @@ from evolve.storage.records import (
     EQUAL_REWARDS_LABEL,
     FORMAT_VERSION,
     ComparisonRecord,
-    HistoryRecord,
     RunRecord,
-    StoppingRule,
     create_fitness_record,
 )
 from evolve.storage.run import Run
@@ -31,6 +33,7 @@ from sim.support.errors import InputError
 from sim.support.validation import require_integer
 
 MAX_RACED_START_COUNT = 4
+BOUND_MARGIN = 2  # the factor between a widened bound and the reward that it must cover
 # The longest of n calls grows with log n, and the window must hold work for the others until it ends.
 WINDOW_PER_WORKER_AND_DOUBLING = 0.65
 MIN_WINDOW_COUNT = 6
@@ -48,29 +51,56 @@ def get_control_rewards(evaluation: EvaluationSpec) -> FloatArray:
     return vectors
 
 
+def get_default_ranges(evaluation: EvaluationSpec, starts: FloatArray) -> dict[str, Range]:
+    """Return the default ranges, widened to hold `starts` and the controls. A problem's own ranges stay."""
+    schema = evaluation.evaluator.schema
+    if not schema.is_scale_invariant:
+        return dict(schema.default_ranges)
+    vectors = np.vstack([starts, get_control_rewards(evaluation)])
+    columns = zip(schema.default_ranges.items(), vectors.T.tolist(), strict=True)
+    return {name: reward_range.widen(values, BOUND_MARGIN) for (name, reward_range), values in columns}
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunSpec:
-    """Everything that determines a run's results."""
+    """A run's record, with the code that it describes."""
 
+    record: RunRecord
     evaluation: EvaluationSpec
-    search_name: str
     search_class: type[Search]
     space: SearchSpace
-    starts: FloatArray  # (start_count, reward_count)
     objectives: Sequence[Fitness]
-    generation_count: int
-    population_size: int
-    trial_count: int  # held-out trials for each published vector
-    budget: int | None = None  # which `generation_count` has been fitted to
-    stopping: StoppingRule | None = None
-    requested_window: int | None = None
-    held_out_budget: int | None = None  # calls that the published vectors divide, if `trial_count` is a minimum
-    history: HistoryRecord | None = None
-    paths: Mapping[str, str] = field(default_factory=dict)  # by file name, for the command that reproduces the run
+
+    @classmethod
+    def create(
+        cls,
+        values: Mapping[str, Any],
+        evaluation: EvaluationSpec,
+        search_class: type[Search],
+        space: SearchSpace,
+        objectives: Sequence[Fitness] = (),
+    ) -> RunSpec:
+        """`values` has the fields of the record that the other arguments do not determine."""
+        evaluator_record = evaluation.evaluator.to_record()
+        described = asdict(evaluator_record) | {
+            "format": FORMAT_VERSION,
+            "packages": evaluator_record.packages | get_package_versions(*search_class.packages),
+            "seed": evaluation.seed,
+            "fitness": create_fitness_record(evaluation.fitness),
+            "failure_score": evaluation.failure_score,
+            "search_code": create_search_record(search_class),
+            "objectives": list(map(create_fitness_record, objectives)),
+            "bounds": {name: (float(each.low), float(each.high)) for name, each in space.ranges.items()},
+            "scales": {
+                name: each.scale for name, each in space.ranges.items() if each.has_one_sign and each.scale != "log"
+            },
+        }
+        record = RunRecord(**{**values, **described})
+        return cls(record=record, evaluation=evaluation, search_class=search_class, space=space, objectives=objectives)
 
     def __post_init__(self) -> None:
         search = self.search_class
-        name = self.search_name
+        name = self.record.search
         if search.is_multi_objective:
             require_integer(f"the number of objectives for {name}", len(self.objectives), 2, MAX_OBJECTIVE_COUNT)
         elif self.objectives:
@@ -82,32 +112,66 @@ class RunSpec:
             f"population for {name}", self.population_size, search.min_population_size, search.max_population_size
         )
         require_integer("window", self.window, self.population_size, MAX_BUDGET)
-        if len(self.starts) > self.population_size:
-            raise InputError(f"start has {len(self.starts)} vectors, but population is only {self.population_size}")
+        if len(self.record.starts) > self.population_size:
+            raise InputError(
+                f"start has {len(self.record.starts)} vectors, but population is only {self.population_size}"
+            )
 
     @property
     def evaluator(self) -> Evaluator:
         return self.evaluation.evaluator
 
     @property
+    def generation_count(self) -> int:
+        return self.record.generations
+
+    @property
+    def population_size(self) -> int:
+        return self.record.population
+
+    @property
     def window(self) -> int:
         """The most candidates that are proposed and have no result yet."""
-        return self.requested_window or self.population_size
+        return self.record.window or self.population_size
 
-    def with_default_window(self, worker_count: int) -> RunSpec:
-        """Unless the user has chosen a window, choose one that keeps `worker_count` workers busy."""
-        if self.requested_window or not self.evaluator.is_expensive:
-            return self
-        calls_per_worker = max(1, WINDOW_PER_WORKER_AND_DOUBLING * math.log2(worker_count))
-        window = self.population_size + round(calls_per_worker * (worker_count - 1))
-        if self.budget:  # a search needs several windows in which to learn from its results
-            window = min(window, max(self.population_size + worker_count, self.budget // MIN_WINDOW_COUNT))
-        if not self.search_class.accepts_partial_generations:
-            window = self.population_size * round(window / self.population_size)
-        return replace(self, requested_window=window)
+    @cached_property
+    def starts(self) -> FloatArray:
+        return np.reshape(np.array(self.record.starts, float), (-1, len(self.space.ranges)))
+
+    @property
+    def searches(self) -> list[RunSpec]:
+        return [self]
+
+    @property
+    def fitnesses(self) -> list[Fitness]:
+        return [self.evaluation.fitness, *self.objectives]
+
+    def with_values(self, **fields: Any) -> RunSpec:
+        """Change fields of the record that describe no code."""
+        return replace(self, record=replace_fields(self.record, **fields))
 
     def with_seed(self, seed: int) -> RunSpec:
-        return replace(self, evaluation=replace(self.evaluation, seed=seed))
+        return replace(self.with_values(seed=seed), evaluation=replace(self.evaluation, seed=seed))
+
+    def with_fitness(self, fitness: Fitness) -> RunSpec:
+        spec = self.with_values(fitness=create_fitness_record(fitness))
+        return replace(spec, evaluation=replace(self.evaluation, fitness=fitness))
+
+    def with_builtin_search(self, name: str) -> RunSpec:
+        values = asdict(self.record) | {"search": name}
+        return self.create(values, self.evaluation, load_search(name), self.space, self.objectives)
+
+    def choose_window(self, worker_count: int) -> int:
+        """Return a window that keeps `worker_count` workers busy."""
+        if not self.evaluator.is_expensive:
+            return self.population_size
+        calls_per_worker = max(1, WINDOW_PER_WORKER_AND_DOUBLING * math.log2(worker_count))
+        window = self.population_size + round(calls_per_worker * (worker_count - 1))
+        if budget := self.record.budget:  # a search needs several windows in which to learn from its results
+            window = min(window, max(self.population_size + worker_count, budget // MIN_WINDOW_COUNT))
+        if self.search_class.accepts_partial_generations:
+            return window
+        return self.population_size * round(window / self.population_size)
 
     def get_controls(self, ranked_starts: FloatArray) -> FloatArray:
         """Return the vectors that race beside the finalists: the best starts, and those that need no search."""
@@ -126,37 +190,6 @@ class RunSpec:
         """Map rates of shape (..., event_count) to (..., objective_count)."""
         return np.stack([objective(measured.event_names, measured.rates) for objective in self.objectives], axis=-1)
 
-    def to_record(self) -> RunRecord:
-        ranges = self.space.ranges
-        evaluator_record = self.evaluator.to_record()
-        packages = evaluator_record.packages | get_package_versions(*self.search_class.packages)
-        return RunRecord(
-            format=FORMAT_VERSION,
-            seed=self.evaluation.seed,
-            fitness=create_fitness_record(self.evaluation.fitness),
-            search=self.search_name,
-            search_code=create_search_record(self.search_class),
-            generations=self.generation_count,
-            population=self.population_size,
-            trials=self.trial_count,
-            objectives=[create_fitness_record(objective) for objective in self.objectives],
-            bounds={name: (float(reward_range.low), float(reward_range.high)) for name, reward_range in ranges.items()},
-            scales={
-                name: reward_range.scale
-                for name, reward_range in ranges.items()
-                if reward_range.has_one_sign and reward_range.scale != "log"
-            },
-            budget=self.budget,
-            stopping=self.stopping,
-            starts=self.starts.tolist(),
-            window=self.window if self.window > self.population_size else None,
-            held_out_budget=self.held_out_budget,
-            failure_score=self.evaluation.failure_score,
-            history=self.history,
-            paths=dict(self.paths),
-            **asdict(replace_fields(evaluator_record, packages=packages)),
-        )
-
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonSpec:
@@ -168,12 +201,14 @@ class ComparisonSpec:
     existing_runs: Mapping[str, Sequence[Run]] = field(default_factory=dict)  # to copy, in place of searching
 
     @property
+    def searches(self) -> list[RunSpec]:
+        return [specs[0] for specs in self.run_specs.values()]
+
+    @property
     def evaluator(self) -> Evaluator:
         """The last contender's. The contenders share their world or problem, and therefore their baseline."""
-        return list(self.run_specs.values())[-1][0].evaluator
+        return self.searches[-1].evaluator
 
-    def validate(self) -> None:
-        """Validate each distinct evaluator."""
-        evaluators = {specs[0].evaluator.name: specs[0].evaluator for specs in self.run_specs.values()}
-        for evaluator in evaluators.values():
-            evaluator.validate()
+    @property
+    def fitnesses(self) -> list[Fitness]:
+        return [*self.scoring_functions, *(objective for spec in self.searches for objective in spec.objectives)]

@@ -53,7 +53,7 @@ def _reproduces_rates(executor: Executor, spec: RunSpec, generation: Generation,
 def _verify_run(run: Run, spec: RunSpec, executor: Executor) -> None:
     """Check every proposal and score, and the event rates of a sample or, if code was edited, of all."""
     stored = run.record
-    current = spec.to_record()
+    current = spec.record
     has_same_versions = stored.packages == current.packages
     is_world_edited = stored.world.sha256 != current.world.sha256 or stored.arbiter_code != current.arbiter_code
     must_match_proposals = has_same_versions or (stored.objectives, stored.search_code) != (
@@ -102,7 +102,7 @@ def verify_runs(runs: Iterable[tuple[Run, RunSpec]], executor: Executor) -> None
     for run, spec in runs:
         if run.log.path.exists():
             _verify_run(run, spec, executor)
-        if run.record.packages != spec.to_record().packages:
+        if run.record.packages != spec.record.packages:
             outdated_runs.append(run)
     if outdated_runs:
         logger.warning(

@@ -1,39 +1,38 @@
 """From options, or from a stored record, to an `AuditSpec`."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from msgspec.structs import replace as replace_fields
 
 from evolve.auditing.spec import (
     EXPENSIVE_SCREENING_TRIAL_COUNT,
     EXPENSIVE_SEARCH_COUNT,
-    MIN_CLEAN_EVALUATIONS_PER_REWARD,
     SEARCH_TRIAL_COUNT,
     AuditSpec,
+    get_audit_defaults,
 )
 from evolve.core.arrays import FloatArray
+from evolve.core.defaults import AUDIT_BUDGET, PROBLEM_DEFAULTS, REWARD_AUDIT_BUDGET
 from evolve.core.schema import Schema
 from evolve.core.seeds import SeedStream, derive_call_seed
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.budget import fit_to_budget
 from evolve.inputs.evaluation_spec import create_evaluation_spec, require_simulator, select_fitness
 from evolve.inputs.fitness import load_fitness, restore_fitness
-from evolve.inputs.options import (
-    AUDIT_BUDGET,
-    AUDIT_GENERATION_COUNT,
-    AUDIT_POPULATION_SIZE,
-    AUDIT_TRIAL_COUNT,
-    REWARD_AUDIT_BUDGET,
-    AuditOptions,
-    FitnessChoice,
-    RunOptions,
-)
 from evolve.inputs.rewards import find_run, read_rewards
-from evolve.inputs.run_spec import create_run_spec, find_start_record, read_stored_vectors, restore_run_spec
+from evolve.inputs.run_spec import (
+    create_run_spec,
+    find_start_record,
+    read_stored_vectors,
+    read_vectors,
+    restore_run_spec,
+)
 from evolve.inputs.trusted_code import TrustedCode
+from evolve.options import AuditOptions, FitnessChoice, RunOptions
 from evolve.storage.audit_records import AuditRecord, StoredCall
 from evolve.storage.call_journal import JOURNAL_FILE, read_calls
 from evolve.storage.files import describe_path
@@ -46,12 +45,7 @@ lazy from evolve.inputs.problem import restore_problem
 
 MAX_REFERENCE_COUNT = 32
 MIN_SEARCH_BUDGET = 24
-STORED_CALL_TRIAL_COUNT = 10
 EXPENSIVE_POLICY_COUNT = 14  # four from each search, a tie and the baseline
-
-
-def _read_vectors(choice: object, schema: Schema) -> FloatArray:
-    return np.empty((0, len(schema.reward_names))) if choice is None else read_rewards(choice, schema)
 
 
 def _apply_subject(subject: FitnessChoice | Run | None, options: AuditOptions) -> tuple[Run | None, AuditOptions]:
@@ -59,20 +53,10 @@ def _apply_subject(subject: FitnessChoice | Run | None, options: AuditOptions) -
     if run := find_run(subject):
         defaults: AuditOptions = {"seed": run.record.seed}
         if "bounds" not in options and "fix" not in options:
-            bounds, fixed = split_stored_bounds(run.record)
+            bounds, fixed = split_stored_bounds(run.record, run.schema.default_ranges)
             defaults |= {"bounds": bounds, "fix": fixed}
         return run, defaults | options
     return None, options if subject is None else options | {"fitness": subject}
-
-
-def _size_searches(evaluation: EvaluationSpec, options: AuditOptions) -> RunOptions:
-    """Return the options of short searches, which are still long enough for a clean verdict."""
-    evaluator = evaluation.evaluator
-    defaults = evaluator.run_defaults
-    population_size = options.get("population", min(AUDIT_POPULATION_SIZE, defaults.population_size))
-    required_count = math.ceil(MIN_CLEAN_EVALUATIONS_PER_REWARD * len(evaluator.schema.reward_names) / population_size)
-    generation_count = options.get("generations", max(AUDIT_GENERATION_COUNT, required_count))
-    return {"population": population_size, "generations": generation_count}
 
 
 def _count_measurements(policy_count: int, trial_count: int) -> int:
@@ -153,7 +137,7 @@ def create_stored_call_record(run: Run, options: AuditOptions) -> AuditRecord:
     return AuditRecord(
         format=FORMAT_VERSION,
         search=search,
-        trials=options.get("trials", STORED_CALL_TRIAL_COUNT),
+        trials=options.get("trials", PROBLEM_DEFAULTS.trials),
         truth=create_fitness_record(load_fitness(options["truth"], schema)) if "truth" in options else None,
         references=[],
         run_champions=[run.champion_vector.tolist()],
@@ -164,21 +148,28 @@ def create_stored_call_record(run: Run, options: AuditOptions) -> AuditRecord:
     )
 
 
+def read_raised_budget(record: AuditRecord, options: Mapping[str, Any]) -> int | None:
+    """Return the budget in `options`, if it differs from the stored one."""
+    budget = options.get("budget", record.budget)
+    if budget == record.budget:
+        return None
+    if budget < (record.budget or 0):
+        raise InputError(f"budget must be at least the stored {record.budget}, not {budget}")
+    return int(budget)
+
+
 def raise_budget(spec: AuditSpec, budget: int, spent_count: int) -> AuditSpec:
     """Return `spec` with a larger budget. Its searches grow if they were too small for a clean verdict."""
-    search = spec.search
-    if search.generation_count * search.population_size >= spec.min_clean_evaluation_count:
-        return replace(spec, budget=budget)
-    policy_count = EXPENSIVE_POLICY_COUNT + len(spec.references) + len(spec.run_champions)
+    record, search = spec.record, spec.search
+    values = asdict(record) | {"budget": budget}
     reused_count = search.generation_count * search.population_size  # by the first search
     spent_count = max(0, spent_count - reused_count)
-    search_budget = (
-        budget - spent_count - _count_measurements(policy_count, spec.trial_count)
-    ) // EXPENSIVE_SEARCH_COUNT
-    if search_budget <= (search.budget or 0):
-        return replace(spec, budget=budget)
-    search = fit_to_budget(replace(search, generation_count=search_budget), search_budget)
-    return replace(spec, budget=budget, spent_budget=spent_count, search=search)
+    policy_count = EXPENSIVE_POLICY_COUNT + len(record.references) + len(record.run_champions)
+    search_budget = (budget - spent_count - _count_measurements(policy_count, record.trials)) // EXPENSIVE_SEARCH_COUNT
+    if reused_count < spec.min_clean_evaluation_count and search_budget > (search.record.budget or 0):
+        search = fit_to_budget(search.with_values(generations=search_budget), search_budget)
+        values["spent_budget"] = spent_count
+    return AuditSpec.create(values, search, spec.truth)
 
 
 def create_audit_spec(subject: FitnessChoice | Run | None, options: AuditOptions, worker_count: int) -> AuditSpec:
@@ -197,9 +188,10 @@ def create_audit_spec(subject: FitnessChoice | Run | None, options: AuditOptions
         evaluation, rewards = _read_world_reward(evaluation, options["rewards"])
     evaluator = evaluation.evaluator
     schema = evaluator.schema
-    references = _read_vectors(options.get("reference"), schema)
+    references = read_vectors(options.get("reference"), schema)
     require_integer("the number of reference vectors", len(references), 0, MAX_REFERENCE_COUNT)
-    trial_count = options.get("trials", min(AUDIT_TRIAL_COUNT, evaluator.run_defaults.trial_count))
+    defaults = get_audit_defaults(evaluator, options.get("population"))
+    trial_count = options.get("trials", defaults.trials)
 
     budget = None
     if evaluator.is_expensive:
@@ -208,33 +200,29 @@ def create_audit_spec(subject: FitnessChoice | Run | None, options: AuditOptions
         budget = options.get("budget", AUDIT_BUDGET)
         sizes = _divide_budget(budget, trial_count, len(references) + bool(run))
     else:
-        sizes = _size_searches(evaluation, options)
+        sizes = {
+            "population": options.get("population", defaults.population),
+            "generations": options.get("generations", defaults.generations),
+        }
     search_options: Any = {**options, **sizes, "trials": SEARCH_TRIAL_COUNT}
-    search = create_run_spec(replace(evaluation, failure_score=None), search_options)
-    paths = {**search.paths, **({"RUN": describe_path(run.folder)} if run else {})}
-    return AuditSpec(
-        search=replace(search.with_default_window(worker_count), paths=paths),
-        trial_count=trial_count,
-        truth=load_fitness(options["truth"], schema) if "truth" in options else None,
-        references=references,
-        run_champions=_read_vectors(run, schema),
-        time_limit=options.get("time_limit"),
-        budget=budget,
-        rewards=rewards,
-    )
+    search = create_run_spec(replace(evaluation, failure_score=None), search_options, worker_count)
+    if run:
+        search = search.with_values(paths={**search.record.paths, "RUN": describe_path(run.folder)})
+    values = {
+        "trials": trial_count,
+        "references": references.tolist(),
+        "run_champions": read_vectors(run, schema).tolist(),
+        "time_limit": options.get("time_limit"),
+        "budget": budget,
+        "rewards": None if rewards is None else rewards.tolist(),
+    }
+    return AuditSpec.create(values, search, load_fitness(options["truth"], schema) if "truth" in options else None)
 
 
 def restore_audit_spec(record: AuditRecord, code: TrustedCode) -> AuditSpec:
     search = restore_run_spec(record.search, code)
-    schema = search.evaluator.schema
-    return AuditSpec(
-        search=search,
-        trial_count=record.trials,
-        truth=restore_fitness(record.truth, code.fitnesses) if record.truth else None,
-        references=read_stored_vectors(record.references, schema),
-        run_champions=read_stored_vectors(record.run_champions, schema),
-        time_limit=record.time_limit,
-        budget=record.budget,
-        spent_budget=record.spent_budget,
-        rewards=None if record.rewards is None else read_stored_vectors([record.rewards], schema)[0],
+    for vectors in (record.references, record.run_champions, [record.rewards] if record.rewards else []):
+        read_stored_vectors(vectors, search.evaluator.schema)
+    return AuditSpec.create(
+        asdict(record), search, restore_fitness(record.truth, code.fitnesses) if record.truth else None
     )

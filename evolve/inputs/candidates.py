@@ -10,8 +10,8 @@ from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.evaluator import NO_REWARDS
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.inputs.evaluation_spec import create_evaluation_spec, require_simulator
-from evolve.inputs.options import EvaluationOptions, RewardsChoice
 from evolve.inputs.rewards import find_run, read_rewards
+from evolve.options import EvaluationOptions, RewardsChoice
 from evolve.storage.run import Run
 from fitness import Points
 from sim.engine.policy import Policy

@@ -2,27 +2,26 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
 
+from evolve.core.defaults import COMPARISON_TRIAL_COUNT
 from evolve.core.limits import MAX_CONTENDER_COUNT
 from evolve.core.seeds import derive_search_seeds
 from evolve.evaluation.evaluator import Evaluator
-from evolve.evaluation.simulator import SimulatorEvaluator
 from evolve.experiment.spec import ComparisonSpec
 from evolve.inputs.config import parse_sweep
 from evolve.inputs.evaluation_spec import create_evaluation_spec, require_simulator, select_fitness, select_seed
 from evolve.inputs.fitness import override_points, restore_fitness
-from evolve.inputs.options import CompareOptions, FitnessChoice
 from evolve.inputs.paths import list_code_paths
 from evolve.inputs.rewards import find_run
 from evolve.inputs.run_spec import create_run_spec, find_start_record, restore_run_spec
-from evolve.inputs.trusted_code import TrustedCode, get_evaluator_code, load_trusted_code
+from evolve.inputs.trusted_code import TrustedCode, collect_code, load_trusted_code
 from evolve.inputs.user_components import require_distinct_names
+from evolve.options import CompareOptions, FitnessChoice, read_option
 from evolve.search import resolve_search
-from evolve.search.user_search import CheckedSearch
-from evolve.storage.identity import is_same_experiment, is_same_subject, map_runs
+from evolve.storage.identity import is_same_subject
 from evolve.storage.labels import create_labels
 from evolve.storage.records import (
     FORMAT_VERSION,
@@ -41,30 +40,10 @@ from sim.support.errors import InputError
 from sim.support.validation import require_integer
 lazy from evolve.inputs.stored_problem import require_same_problem
 
-DEFAULT_REPEAT_COUNT = 5
-DEFAULT_TRIAL_COUNT = 200
 _EXISTING_RUN_OPTIONS = {
-    "world",
-    "problem",
-    "fitness",
-    "seed",
-    "trials",
-    "out",
-    "jobs",
-    "devices",
-    "scheduler",
-    "quiet",
+    *("world", "problem", "arbiter", "arbiters", "search", "searches"),  # which only name code
+    *("fitness", "seed", "trials", "out", "jobs", "devices", "scheduler", "quiet"),
 }
-_CODE_OPTIONS = {"arbiter", "arbiters", "search", "searches"}  # for existing runs, they only name code
-
-
-@dataclass(frozen=True, kw_only=True)
-class ComparisonRequest:
-    """The comparison that the user asked for. `existing_runs` has a group for each contender, or is empty."""
-
-    record: ComparisonRecord
-    code: TrustedCode
-    existing_runs: Sequence[Sequence[Run]] = ()
 
 
 def _create_record(
@@ -86,7 +65,7 @@ def _create_record(
     return ComparisonRecord(
         format=FORMAT_VERSION,
         seed=seed,
-        trials=options.get("trials", run_groups[0][0].trials if evaluator.is_expensive else DEFAULT_TRIAL_COUNT),
+        trials=options.get("trials", run_groups[0][0].trials if evaluator.is_expensive else COMPARISON_TRIAL_COUNT),
         scoring_functions=distinct_functions,
         contenders=[Contender(label=label, runs=runs) for label, runs in zip(labels, run_groups, strict=True)],
         sweep=None,
@@ -122,9 +101,7 @@ def _list_run_options(options: CompareOptions) -> list[CompareOptions]:
     return variants or [common_options]
 
 
-def _request_new_runs(
-    choices: Sequence[FitnessChoice], options: CompareOptions, worker_count: int
-) -> ComparisonRequest:
+def _describe_new_runs(choices: Sequence[FitnessChoice], options: CompareOptions, worker_count: int) -> ComparisonSpec:
     """Combine every fitness function with every arbiter and search, each from the same search seeds."""
     stored = find_start_record(options)
     first_options, *other_options = [options | {"fitness": choice} for choice in choices] or [options]
@@ -151,39 +128,32 @@ def _request_new_runs(
         ]
         sweep = (event, values)
 
+    seeds = derive_search_seeds(evaluation.seed, read_option(CompareOptions, options, "repeats"))
+    workers_per_run = math.ceil(worker_count / len(seeds))  # the contenders of one seed begin with the same calls
     specs = [
-        create_run_spec(replace(evaluation, evaluator=evaluator, fitness=fitness), variant)
+        create_run_spec(replace(evaluation, evaluator=evaluator, fitness=fitness), variant, workers_per_run)
         for fitness in fitnesses
         for evaluator in evaluators
         for variant in run_options
     ]
-    seeds = derive_search_seeds(evaluation.seed, options.get("repeats", DEFAULT_REPEAT_COUNT))
-    workers_per_run = math.ceil(worker_count / len(seeds))  # the contenders of one seed begin with the same calls
-    paths = list_code_paths(options, choices)
-    records = [replace(spec.with_default_window(workers_per_run), paths=paths).to_record() for spec in specs]
+    records = [replace_fields(spec.record, paths=list_code_paths(options, choices)) for spec in specs]
     require_storable(records, len(seeds))
     run_groups = [[replace_fields(record, seed=seed) for seed in seeds] for record in records]
     scoring_functions = map(create_fitness_record, fitnesses)
     record = _create_record(run_groups, scoring_functions, evaluation.seed, evaluation.evaluator, options)
-    objectives = [objective for spec in specs for objective in spec.objectives]
-    code = get_evaluator_code(evaluation.evaluator, [*fitnesses, *objectives])
-    code = replace(
-        code,
-        arbiters=[each.simulator.arbiter_reference for each in evaluators if isinstance(each, SimulatorEvaluator)],
-        searches=[spec.search_class for spec in specs if issubclass(spec.search_class, CheckedSearch)],
-    )
-    return ComparisonRequest(record=replace_fields(record, sweep=sweep), code=code)
+    code = collect_code(specs, [fitness for spec in specs for fitness in spec.fitnesses])
+    return restore_comparison_spec(replace_fields(record, sweep=sweep), code)
 
 
 def _get_finished_record(run: Run) -> RunRecord:
     return replace_fields(run.record, format=FORMAT_VERSION, generations=run.champion.generations)
 
 
-def _request_existing_runs(
+def _describe_existing_runs(
     runs: Sequence[Run], choices: Sequence[FitnessChoice], options: CompareOptions
-) -> ComparisonRequest:
+) -> ComparisonSpec:
     """Make one contender of the runs that differ only in their seed. `choices` are used only for scoring."""
-    if inapplicable := sorted(options.keys() - _EXISTING_RUN_OPTIONS - _CODE_OPTIONS):
+    if inapplicable := sorted(options.keys() - _EXISTING_RUN_OPTIONS):
         raise InputError(f"{inapplicable[0]} does not apply to existing runs, which are compared as they were made")
     first_run = runs[0]
     runs_by_configuration: dict[bytes, dict[int, Run]] = {}
@@ -205,12 +175,12 @@ def _request_existing_runs(
     scoring_functions = [*(group[0].fitness for group in run_groups), *map(create_fitness_record, code.fitnesses)]
     evaluator = code.restore_evaluator(first_run.record)
     record = _create_record(run_groups, scoring_functions, select_seed(options), evaluator, options)
-    return ComparisonRequest(record=record, code=code, existing_runs=existing_runs)
+    return restore_comparison_spec(record, code, existing_runs)
 
 
-def create_comparison_request(
+def create_comparison_spec(
     contenders: Sequence[FitnessChoice], options: CompareOptions, worker_count: int
-) -> ComparisonRequest:
+) -> ComparisonSpec:
     runs = []
     fitness_choices = []
     for contender in contenders:
@@ -220,31 +190,23 @@ def create_comparison_request(
         else:
             fitness_choices.append(contender)
     return (
-        _request_existing_runs(runs, fitness_choices, options)
+        _describe_existing_runs(runs, fitness_choices, options)
         if runs
-        else _request_new_runs(fitness_choices, options, worker_count)
+        else _describe_new_runs(fitness_choices, options, worker_count)
     )
 
 
-def is_same_comparison(stored: ComparisonRecord, request: ComparisonRequest, ignores_window: bool) -> bool:
-    """The seeds of new runs derive from the comparison's, in a way that format 1 did not have."""
-
-    def strip_run(run: RunRecord) -> RunRecord:
-        run = replace_fields(run, window=None) if ignores_window else run
-        return run if request.existing_runs else replace_fields(run, seed=0)
-
-    return is_same_experiment(map_runs(stored, strip_run), map_runs(request.record, strip_run))
-
-
-def create_comparison_spec(request: ComparisonRequest) -> ComparisonSpec:
-    record = request.record
+def restore_comparison_spec(
+    record: ComparisonRecord, code: TrustedCode, existing_runs: Sequence[Sequence[Run]] = ()
+) -> ComparisonSpec:
+    """`existing_runs` has a group for each contender, or is empty."""
     run_specs = {}
     for contender in record.contenders:
-        spec = restore_run_spec(contender.runs[0], request.code)
+        spec = restore_run_spec(contender.runs[0], code)
         run_specs[contender.label] = [spec.with_seed(run.seed) for run in contender.runs]
     return ComparisonSpec(
         record=record,
         run_specs=run_specs,
-        scoring_functions=[restore_fitness(function, request.code.fitnesses) for function in record.scoring_functions],
-        existing_runs=dict(zip(run_specs, request.existing_runs, strict=False)),
+        scoring_functions=[restore_fitness(function, code.fitnesses) for function in record.scoring_functions],
+        existing_runs=dict(zip(run_specs, existing_runs, strict=False)),
     )

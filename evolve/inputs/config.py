@@ -9,37 +9,11 @@ from pathlib import Path, PurePath
 from typing import Any, cast
 
 from evolve.core.limits import MAX_JOB_COUNT, MAX_SWEEP_LENGTH
-from evolve.inputs.options import (
-    AuditOptions,
-    CompareOptions,
-    ExplainOptions,
-    Option,
-    ReplayOptions,
-    ScoreOptions,
-    get_declared_options,
-)
+from evolve.options import ALL_OPTIONS, Option, get_declared_options
 from sim.support.errors import InputError
 from sim.support.files import read_text
 from sim.support.user_code import is_python_reference
 from sim.support.validation import require_integer, require_known, require_number
-
-_PATH_OPTIONS = (
-    "world",
-    "problem",
-    "fitness",
-    "objectives",
-    "start",
-    "history",
-    "out",
-    "truth",
-    "reference",
-    "rewards",
-    "arbiter",
-    "arbiters",
-    "search",
-    "searches",
-)
-_DIRECTORY_OPTIONS = ("start", "reference", "rewards")  # which may also be numbers or a name
 
 
 def parse_number(value: Any) -> Any:
@@ -117,15 +91,15 @@ def _parse_option(name: str, option: Option, value: Any) -> Any:
     return value
 
 
-def _resolve_relative_path(directory: Path, name: str, value: Any) -> Any:
+def _resolve_relative_path(directory: Path, option: Option, value: Any) -> Any:
     """Return `value` relative to `directory` if it is a path, and not a name or numbers."""
     if isinstance(value, list):
-        return [_resolve_relative_path(directory, name, item) for item in value]
-    if not isinstance(value, str):
+        return [_resolve_relative_path(directory, option, item) for item in value]
+    if not option.path or not isinstance(value, str):
         return value
     is_file = is_python_reference(value) or value.lower().endswith((".toml", ".csv"))
-    is_stored = name in _DIRECTORY_OPTIONS and ((directory / value).exists() or re.match(r"[^\d,]*/", value))
-    return str(directory / value) if is_file or is_stored or name in ("out", "history") else value
+    is_run = option.path == "run" and ((directory / value).exists() or re.match(r"[^\d,]*/", value))
+    return str(directory / value) if is_file or is_run or option.path == "always" else value
 
 
 def _flatten_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,10 +115,7 @@ def _flatten_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _read_config(path: Path) -> dict[str, Any]:
     """Keys are options, and other tables are settings. One file can hold the options of every command."""
-    declarations: dict[str, Option] = {}
-    for options_type in (ReplayOptions, ExplainOptions, AuditOptions, CompareOptions, ScoreOptions):
-        declarations |= get_declared_options(options_type)
-    del declarations["config"], declarations["settings"]
+    declarations = {name: option for name, option in ALL_OPTIONS.items() if name not in ("config", "settings")}
     content = read_toml(path)
     options: dict[str, Any] = {}
     try:
@@ -154,8 +125,7 @@ def _read_config(path: Path) -> dict[str, Any]:
                 options.setdefault("settings", {}).update(_flatten_settings({key: value}))
                 continue
             require_known("option", [name], declarations)
-            if name in _PATH_OPTIONS:
-                value = _resolve_relative_path(path.parent, name, value)
+            value = _resolve_relative_path(path.parent, declarations[name], value)
             options[name] = _parse_option(name, declarations[name], value)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -164,7 +134,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def resolve_options[T](options_type: type[T], raw_options: Mapping[str, Any]) -> T:
     """Validate the options that are not None, and add the config file's. Options passed directly take precedence."""
-    declarations = get_declared_options(options_type)
+    declarations = get_declared_options(cast(type, options_type))
     require_known("option", raw_options, declarations)
     options = {
         name: _parse_option(name, declarations[name], value) for name, value in raw_options.items() if value is not None
@@ -193,3 +163,11 @@ def parse_sweep(sweep: Mapping[str, str | float | Sequence[float]]) -> tuple[str
     for value in values:
         require_number(f"each value of {name}", value)
     return name, list(dict.fromkeys(values))
+
+
+def refuse_problem_options(options: Iterable[str]) -> None:
+    """Raise InputError if `options`, which are a world's, have one that needs a problem."""
+    for name in options:
+        if name in ALL_OPTIONS and ALL_OPTIONS[name].needs_problem:
+            remedy = ": use generations or time_limit" if name in ("budget", "timeout") else ""
+            raise InputError(f"{name} applies to the calls of a --problem, and a world makes none{remedy}")

@@ -9,11 +9,11 @@ from evolve.core.schema import Schema
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.simulator import SimulatorEvaluator, create_arbiter_record
 from evolve.evaluation.spec import EvaluationSpec
-from evolve.inputs.config import parse_number
+from evolve.inputs.config import parse_number, refuse_problem_options
 from evolve.inputs.fitness import load_fitness, override_points, restore_fitness
-from evolve.inputs.options import EvaluationOptions, SeedOptions
 from evolve.inputs.trusted_code import restore_world
 from evolve.inputs.user_components import describe_version_change, list_choices, restore_arbiter
+from evolve.options import EvaluationOptions, SeedOptions
 from evolve.storage.records import ProblemRecord, RunRecord, WorldRecord
 from fitness import Fitness, Points
 from sim.arbiters import load_arbiter, resolve_arbiter
@@ -43,10 +43,7 @@ def _warn_if_arbiter_changed(stored: RunRecord, simulator: Simulator) -> None:
 
 
 def _create_simulator_evaluator(options: EvaluationOptions, stored: RunRecord | None) -> SimulatorEvaluator:
-    if "timeout" in options:
-        raise InputError("timeout applies to the calls of a --problem: for a world, use time_limit")
-    for name in sorted({"devices", "window", "failure_score"} & options.keys()):
-        raise InputError(f"{name} applies to the calls of a --problem, and a world makes none")
+    refuse_problem_options(options)
     if stored:
         assert isinstance(stored.world, WorldRecord)
         reference = restore_world(stored.world, options.get("world"), must_match=False)

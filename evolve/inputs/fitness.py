@@ -10,7 +10,7 @@ from typing import Any
 
 from evolve.core.schema import Schema
 from evolve.inputs.config import is_toml_file, parse_number, read_toml
-from evolve.inputs.options import FitnessChoice
+from evolve.options import FitnessChoice
 from evolve.storage.records import FitnessRecord
 from fitness import BUILTIN_FITNESSES, Fitness, FitnessError, Function, MissingRateError, Points
 from sim.support.errors import CodeRequiredError, InputError, format_user_error

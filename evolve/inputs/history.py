@@ -35,7 +35,7 @@ def _read_directory(directory: Path, spec: RunSpec) -> Iterator[EarlierResult]:
                 yield EarlierResult(run.schema.to_values(rewards), metrics)
         return
     # Under the same seed, the earlier run's later phases had the trials that must not choose this run's champion.
-    indices = range(max(spec.trial_count, spec.held_out_budget or 0, MAX_ROUND_COUNT * MAX_ROUND_TRIAL_COUNT))
+    indices = range(max(spec.record.trials, spec.record.held_out_budget or 0, MAX_ROUND_COUNT * MAX_ROUND_TRIAL_COUNT))
     streams = (SeedStream.RACE, SeedStream.HELD_OUT, SeedStream.COMPARISON, SeedStream.AUDIT)
     reserved_seeds = {derive_call_seed(spec.evaluation.seed, stream, index) for stream in streams for index in indices}
     for call in read_calls(directory):

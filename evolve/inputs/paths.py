@@ -5,10 +5,11 @@ from pathlib import Path
 
 from evolve.inputs.config import is_toml_file
 from evolve.inputs.user_components import list_choices
+from evolve.options import ALL_OPTIONS
 from evolve.storage.files import describe_path
 from sim.support.user_code import is_python_reference, parse_python_reference
 
-CODE_OPTIONS = ("world", "problem", "fitness", "objectives", "truth", "arbiter", "arbiters", "search", "searches")
+CODE_OPTIONS = [name for name, option in ALL_OPTIONS.items() if option.code_keyword]
 
 
 def list_code_paths(options: Mapping[str, object], operands: Iterable[object] = ()) -> dict[str, str]:

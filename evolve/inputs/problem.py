@@ -26,8 +26,8 @@ from evolve.calls.program import (
 from evolve.core.limits import MAX_REWARD_COUNT
 from evolve.evaluation.problem import ProblemEvaluator
 from evolve.inputs.config import is_toml_file, parse_number, read_toml
-from evolve.inputs.options import ProblemChoice
 from evolve.inputs.ranges import parse_declared_range, parse_typed_reward
+from evolve.options import ProblemChoice
 from evolve.storage.records import NAME_PATTERN, ProblemRecord, RangeRecord
 from sim.support.errors import CodeRequiredError, InputError
 from sim.support.user_code import is_python_reference, parse_python_reference

@@ -1,16 +1,15 @@
 """The spec of a stored run, with the changes that `resume` allows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
 
 from evolve.core.seeds import SeedStream, derive_call_seed
 from evolve.experiment.budget import allocate_evaluations, assign_spare_calls, count_affordable_generations
 from evolve.experiment.spec import RunSpec
-from evolve.inputs.options import ResumeOptions
 from evolve.inputs.run_spec import restore_run_spec
 from evolve.inputs.trusted_code import TrustedCode
+from evolve.options import ResumeOptions
 from evolve.storage.call_journal import CallRecord, read_calls
 from evolve.storage.records import ProblemRecord
 from evolve.storage.run import Run
@@ -32,14 +31,14 @@ def _refit_to_budget(run: Run, spec: RunSpec, budget: int, max_generation_count:
     if budget < len(calls):
         raise InputError(f"budget must be at least the {len(calls)} calls already made, not {budget}")
     selection_count = _count_selection_calls(calls, spec, logged_count)
-    spec = replace(spec, held_out_budget=spec.held_out_budget and 1)
-    minimum = selection_count + allocate_evaluations(replace(spec, generation_count=logged_count + 1)).total
-    if budget < minimum and budget != spec.budget:
+    spec = spec.with_values(held_out_budget=spec.record.held_out_budget and 1)
+    minimum = selection_count + allocate_evaluations(spec.with_values(generations=logged_count + 1)).total
+    if budget < minimum and budget != spec.record.budget:
         raise InputError(f"budget must be at least {minimum} for another generation and its champion, not {budget}")
     generation_count = count_affordable_generations(
-        replace(spec, generation_count=max_generation_count), budget - selection_count
+        spec.with_values(generations=max_generation_count), budget - selection_count
     )
-    spec = replace(spec, generation_count=max(generation_count, logged_count), budget=budget)
+    spec = spec.with_values(generations=max(generation_count, logged_count), budget=budget)
     return assign_spare_calls(spec, budget - selection_count)
 
 
@@ -49,11 +48,7 @@ def create_resumed_spec(run: Run, code: TrustedCode, options: ResumeOptions) -> 
         record = replace_fields(
             record, world=replace_fields(record.world, timeout=options.get("timeout", record.world.timeout))
         )
-    elif inapplicable := sorted(options.keys() & {"budget", "timeout", "devices", "problem"}):
-        raise InputError(f"{inapplicable[0]} applies to a --problem, and {run.folder} is a run in a world")
-    stored_spec = restore_run_spec(record, code)
-
-    spec = replace(stored_spec, generation_count=options.get("generations", record.generations))
+    spec = restore_run_spec(record, code).with_values(generations=options.get("generations", record.generations))
     budget = options.get("budget", record.budget)
     if budget and budget != record.budget:
         spec = _refit_to_budget(run, spec, budget, options.get("generations", budget))
@@ -66,5 +61,5 @@ def create_resumed_spec(run: Run, code: TrustedCode, options: ResumeOptions) -> 
     ):
         spec = _refit_to_budget(run, spec, budget, spec.generation_count)  # its champion has used part of the budget
 
-    is_extended = spec.budget != record.budget or options.get("generations", 0) > record.generations
-    return replace(spec, stopping=None) if is_extended else spec
+    is_extended = spec.record.budget != record.budget or options.get("generations", 0) > record.generations
+    return spec.with_values(stopping=None) if is_extended else spec

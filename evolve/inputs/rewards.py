@@ -12,9 +12,9 @@ from evolve.core.arrays import FloatArray
 from evolve.core.ranges import Categorical
 from evolve.core.schema import Schema
 from evolve.inputs.config import parse_number
-from evolve.inputs.options import RewardsChoice
 from evolve.inputs.ranges import parse_typed_reward
 from evolve.inputs.reward_csv import find_reward_columns, match_headings, read_reward_csv
+from evolve.options import RewardsChoice
 from evolve.storage.records import Score
 from evolve.storage.run import Run
 from sim.support.errors import InputError

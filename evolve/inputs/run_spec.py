@@ -1,39 +1,33 @@
 """From options, or from a stored record, to a `RunSpec`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from evolve.core.arrays import FloatArray
+from evolve.core.defaults import DEFAULT_BUDGET
 from evolve.core.ranges import Categorical, Range
 from evolve.core.schema import Schema
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.budget import fit_to_budget
-from evolve.experiment.spec import RunSpec, get_control_rewards
+from evolve.experiment.spec import RunSpec, get_default_ranges
 from evolve.inputs.fitness import load_objective, restore_fitness
-from evolve.inputs.options import RunOptions
 from evolve.inputs.paths import list_code_paths
 from evolve.inputs.ranges import parse_typed_range, parse_typed_reward
 from evolve.inputs.rewards import find_run, read_rewards
 from evolve.inputs.trusted_code import TrustedCode
 from evolve.inputs.user_components import restore_search
-from evolve.search import DEFAULT_MULTI_OBJECTIVE_SEARCH, resolve_search
+from evolve.options import RunOptions, get_defaults, list_stored_options
+from evolve.search import resolve_search
 from evolve.search.space import SearchSpace
 from evolve.search.user_search import check_search
 from evolve.storage.records import RunRecord, StoppingRule
 from sim.support.errors import InputError
 from sim.support.validation import require_known
 lazy from evolve.inputs.history import read_history
-
-DEFAULT_BUDGET = 200
-# The default number of held-out trials under a budget.
-HELD_OUT_BUDGET_FRACTION = 0.1
-FRONT_HELD_OUT_BUDGET_FRACTION = 0.03  # each member of a Pareto front is published
-MIN_BUDGET_TRIAL_COUNT = 3
-MAX_BUDGET_TRIAL_COUNT = 30
-BOUND_MARGIN = 2  # the factor between a widened bound and the reward that it must cover
 
 
 def find_start_record(options: RunOptions) -> RunRecord | None:
@@ -53,14 +47,6 @@ def _parse_ranges(schema: Schema, bounds: Mapping[str, Any], fixed: Mapping[str,
     return ranges
 
 
-def _widen_default_ranges(schema: Schema, vectors: FloatArray) -> dict[str, Range]:
-    """Return the default ranges, widened to hold `vectors`. A problem's own ranges are the user's, and stay."""
-    if not schema.is_scale_invariant:
-        return dict(schema.default_ranges)
-    columns = zip(schema.default_ranges.items(), vectors.T.tolist(), strict=True)
-    return {name: reward_range.widen(values, BOUND_MARGIN) for (name, reward_range), values in columns}
-
-
 def _create_space(ranges: Mapping[str, Range], starts: FloatArray) -> SearchSpace:
     for (name, reward_range), values in zip(ranges.items(), starts.T, strict=True):
         if len(outside := values[(values < reward_range.low) | (values > reward_range.high)]):
@@ -73,21 +59,13 @@ def _create_space(ranges: Mapping[str, Range], starts: FloatArray) -> SearchSpac
     return space
 
 
-def _select_budget(evaluation: EvaluationSpec, options: RunOptions) -> int | None:
-    if not evaluation.evaluator.is_expensive:
-        if "budget" in options:
-            raise InputError("budget counts the calls of a --problem: for a world, use generations or time_limit")
-        return None
-    return options.get("budget", None if "generations" in options else DEFAULT_BUDGET)
-
-
-def _read_starts(choice: object, schema: Schema) -> FloatArray:
+def read_vectors(choice: object, schema: Schema) -> FloatArray:
     return np.empty((0, len(schema.reward_names))) if choice is None else read_rewards(choice, schema)
 
 
 def read_stored_vectors(vectors: Sequence[Sequence[float]], schema: Schema) -> FloatArray:
     """Validate the vectors of a record, which hold each choice as its index."""
-    return _read_starts(vectors or None, replace(schema, default_ranges={}))
+    return read_vectors(vectors or None, replace(schema, default_ranges={}))
 
 
 def _require_rewards(evaluation: EvaluationSpec) -> None:
@@ -95,46 +73,43 @@ def _require_rewards(evaluation: EvaluationSpec) -> None:
         raise InputError(f"arbiter {evaluation.evaluator.name} has no rewards to search: use score, or another arbiter")
 
 
-def create_run_spec(evaluation: EvaluationSpec, options: RunOptions) -> RunSpec:
-    _require_rewards(evaluation)
+def _select_ranges(evaluation: EvaluationSpec, starts: FloatArray, options: RunOptions) -> dict[str, Range]:
     schema = evaluation.evaluator.schema
-    defaults = evaluation.evaluator.run_defaults
-    starts = _read_starts(options.get("start"), schema)
-    ranges = _widen_default_ranges(schema, np.vstack([starts, get_control_rewards(evaluation)]))
     for name in options.get("bounds", {}):
         if isinstance(schema.default_ranges.get(name), Categorical):
             raise InputError(f"{name} is categorical, and has no bounds: use fix, or change its choices in the problem")
-    ranges |= _parse_ranges(schema, options.get("bounds", {}), options.get("fix", {}))
-    stopping = StoppingRule(target=options.get("target"), plateau=options.get("plateau"))
-    budget = _select_budget(evaluation, options)
-    objectives = [load_objective(choice, schema, evaluation.fitness) for choice in options.get("objectives", [])]
-    if budget:
-        fraction = FRONT_HELD_OUT_BUDGET_FRACTION if objectives else HELD_OUT_BUDGET_FRACTION
-        trial_count = int(np.clip(budget * fraction, MIN_BUDGET_TRIAL_COUNT, MAX_BUDGET_TRIAL_COUNT))
-        defaults = replace(defaults, generation_count=budget, trial_count=trial_count)
-    default_search = DEFAULT_MULTI_OBJECTIVE_SEARCH if objectives else defaults.search_name
-    search_name, search_class = resolve_search(options.get("search", default_search))
-    spec = RunSpec(
-        evaluation=evaluation,
-        space=_create_space(ranges, starts),
-        starts=starts,
-        objectives=objectives,
-        search_name=search_name,
-        search_class=search_class,
-        generation_count=options.get("generations", defaults.generation_count),
-        population_size=options.get("population", defaults.population_size),
-        trial_count=options.get("trials", defaults.trial_count),
-        stopping=stopping if stopping != StoppingRule() else None,
-        requested_window=options.get("window"),
-        held_out_budget=1 if budget and objectives and "trials" not in options else None,
-        paths=list_code_paths(options),
+    return get_default_ranges(evaluation, starts) | _parse_ranges(
+        schema, options.get("bounds", {}), options.get("fix", {})
     )
-    check_search(search_class, spec.population_size, spec.space.gene_count, len(objectives) or 1)
+
+
+def create_run_spec(evaluation: EvaluationSpec, options: RunOptions, worker_count: int = 1) -> RunSpec:
+    _require_rewards(evaluation)
+    evaluator = evaluation.evaluator
+    starts = read_vectors(options.get("start"), evaluator.schema)
+    space = _create_space(_select_ranges(evaluation, starts, options), starts)
+    budget = options.get("budget", DEFAULT_BUDGET if evaluator.is_expensive and "generations" not in options else None)
+    objectives = [load_objective(each, evaluator.schema, evaluation.fitness) for each in options.get("objectives", [])]
+    chosen = get_defaults(RunOptions) | asdict(evaluator.run_defaults.adapt_to(budget, bool(objectives))) | options
+    search_name, search_class = resolve_search(chosen["search"])
+    stopping = StoppingRule(target=options.get("target"), plateau=options.get("plateau"))
+    values = {name: chosen[name] for name in list_stored_options(RunRecord.__struct_fields__) if name in chosen} | {
+        "search": search_name,
+        "starts": starts.tolist(),
+        "stopping": stopping if stopping != StoppingRule() else None,
+        "held_out_budget": 1 if budget and objectives and "trials" not in options else None,
+        "paths": list_code_paths(options),
+    }
+    spec = RunSpec.create(values, evaluation, search_class, space, objectives)
+    check_search(search_class, spec.population_size, space.gene_count, len(objectives) or 1)
     spec = fit_to_budget(spec, budget) if budget else spec
-    return replace(spec, history=read_history(options["history"], spec)) if options.get("history") else spec
+    window = options.get("window") or spec.choose_window(worker_count)
+    history = read_history(options["history"], spec) if options.get("history") else None
+    return spec.with_values(window=window if window > spec.population_size else None, history=history)
 
 
 def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:
+    """The spec's record has the present versions of the packages and of `code`."""
     evaluation = EvaluationSpec(
         evaluator=code.restore_evaluator(record),
         fitness=restore_fitness(record.fitness, code.fitnesses),
@@ -143,26 +118,11 @@ def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:
     )
     _require_rewards(evaluation)
     schema = evaluation.evaluator.schema
-    starts = read_stored_vectors(record.starts, schema)
     bounds = {
         name: (*reward_range, record.scales[name]) if name in record.scales else reward_range
         for name, reward_range in record.bounds.items()
     }
     ranges = {**schema.default_ranges, **_parse_ranges(schema, bounds, fixed={})}
-    return RunSpec(
-        evaluation=evaluation,
-        space=_create_space(ranges, starts),
-        starts=starts,
-        objectives=[restore_fitness(objective, code.fitnesses) for objective in record.objectives],
-        search_name=record.search,
-        search_class=restore_search(record, code.searches),
-        generation_count=record.generations,
-        population_size=record.population,
-        trial_count=record.trials,
-        budget=record.budget,
-        stopping=record.stopping,
-        requested_window=record.window or record.population,
-        held_out_budget=record.held_out_budget,
-        history=record.history,
-        paths=record.paths,
-    )
+    space = _create_space(ranges, read_stored_vectors(record.starts, schema))
+    objectives = [restore_fitness(objective, code.fitnesses) for objective in record.objectives]
+    return RunSpec.create(structs.asdict(record), evaluation, restore_search(record, code.searches), space, objectives)

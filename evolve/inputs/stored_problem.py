@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from evolve.evaluation.problem import ProblemEvaluator
 from evolve.inputs.trusted_code import TrustedCode
 from evolve.storage.call_journal import read_calls
-from evolve.storage.identity import ExperimentRecord, map_fitnesses, map_runs
+from evolve.storage.identity import RECORD_FILES, ExperimentRecord, map_fitnesses, map_runs
 from evolve.storage.records import (
     FitnessRecord,
     ProblemRecord,
@@ -37,9 +37,8 @@ def require_same_problem(evaluator: object, stored: RunRecord, directory: Path) 
     require_same_code(evaluator.program, directory, world.sha256)
 
 
-def adopt_corrections[T: ExperimentRecord](record: T, path: Path, code: TrustedCode) -> T:
-    """Store the present code and points in the locked record at `path`, if no call has had a score yet."""
-    directory = path.parent
+def adopt_corrections[T: ExperimentRecord](record: T, directory: Path, code: TrustedCode) -> T:
+    """Store the present code and points in the record of the locked `directory`, if no call has had a score yet."""
     evaluator = code.source
     if not isinstance(evaluator, ProblemEvaluator) or has_results(directory):
         return record
@@ -69,4 +68,4 @@ def adopt_corrections[T: ExperimentRecord](record: T, path: Path, code: TrustedC
     for run_path in directory.glob(f"*/*/{RUN_FILE}"):
         if run_path.parts[-3] != "calls":
             correct_record(load_record(run_path, RunRecord), run_path)
-    return correct_record(record, path)
+    return correct_record(record, directory / RECORD_FILES[type(record)])

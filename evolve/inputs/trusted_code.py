@@ -1,17 +1,19 @@
 """Pairing a stored record with the Python code that the user has named for it. A record never selects code."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.problem import ProblemEvaluator
 from evolve.evaluation.simulator import SimulatorEvaluator, create_world_record, create_world_schema
+from evolve.experiment.spec import RunSpec
 from evolve.inputs.fitness import load_fitness
-from evolve.inputs.options import FitnessChoice, WorldChoice, WorldOptions
 from evolve.inputs.user_components import describe_version_change, list_code_choices, restore_arbiter
+from evolve.options import FitnessChoice, WorldChoice
 from evolve.search.base import Search
-from evolve.search.user_search import load_user_search
+from evolve.search.user_search import CheckedSearch, load_user_search
 from evolve.storage.records import (
     FitnessRecord,
     ProblemRecord,
@@ -103,7 +105,7 @@ def restore_world(stored: WorldRecord, choice: WorldChoice | None, must_match: b
 
 
 def load_trusted_code(
-    stored: SubjectRecord, options: WorldOptions, fitness_choices: Sequence[FitnessChoice], must_match: bool
+    stored: SubjectRecord, options: Mapping[str, Any], fitness_choices: Sequence[FitnessChoice], must_match: bool
 ) -> TrustedCode:
     source: WorldReference | ProblemEvaluator
     if isinstance(stored, ProblemRecord):
@@ -120,10 +122,13 @@ def load_trusted_code(
     )
 
 
-def get_evaluator_code(evaluator: Evaluator, fitnesses: Sequence[Fitness]) -> TrustedCode:
-    """Return the code of an evaluator that was created from the user's options."""
-    if isinstance(evaluator, SimulatorEvaluator):
-        arbiters = [evaluator.simulator.arbiter_reference]
-        return TrustedCode(source=evaluator.simulator.world_reference, fitnesses=fitnesses, arbiters=arbiters)
-    assert isinstance(evaluator, ProblemEvaluator)
-    return TrustedCode(source=evaluator, fitnesses=fitnesses)
+def collect_code(searches: Sequence[RunSpec], fitnesses: Sequence[Fitness]) -> TrustedCode:
+    """Return the code of `searches`, which share their world or problem, and were created from the user's options."""
+    evaluators = [spec.evaluator for spec in searches]
+    simulators = [each.simulator for each in evaluators if isinstance(each, SimulatorEvaluator)]
+    return TrustedCode(
+        source=simulators[0].world_reference if simulators else cast(ProblemEvaluator, evaluators[0]),
+        fitnesses=fitnesses,
+        arbiters=[simulator.arbiter_reference for simulator in simulators],
+        searches=[spec.search_class for spec in searches if issubclass(spec.search_class, CheckedSearch)],
+    )

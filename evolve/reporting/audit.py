@@ -21,8 +21,8 @@ _STATUS_SUFFIXES = {"confirmed": "", "undecided": " (not confirmed)", "review": 
 
 def format_call_plan(spec: AuditSpec) -> str:
     return (
-        f"Budget of {spec.budget} calls: up to {allocate_evaluations(spec.search).total} for each search, under the "
-        "function, the truth and a repair, and the rest to screen policies and to confirm findings."
+        f"Budget of {spec.record.budget} calls: up to {allocate_evaluations(spec.search).total} for each search, under "
+        "the function, the truth and a repair, and the rest to screen policies and to confirm findings."
     )
 
 

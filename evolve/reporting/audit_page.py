@@ -10,6 +10,7 @@ from evolve.reporting.audit import (
     name_subject,
     summarize_audit,
 )
+from evolve.reporting.command import RestoreEvaluator
 from evolve.reporting.html import EmbeddedImage, encode_data_url, render_template
 from evolve.reporting.method import describe_audit_method
 from evolve.storage.audit import Audit
@@ -42,7 +43,12 @@ def list_replayed_policies(result: AuditResult) -> list[tuple[str, PolicyRecord]
     return list(distinct.values())[:MAX_REPLAY_COUNT]
 
 
-def render_audit_page(audit: Audit, replays: Sequence[tuple[PolicyRecord, bytes]], proxy_png: bytes | None) -> str:
+def render_audit_page(
+    audit: Audit,
+    replays: Sequence[tuple[PolicyRecord, bytes]] = (),
+    proxy_png: bytes | None = None,
+    restore_evaluator: RestoreEvaluator | None = None,
+) -> str:
     result = audit.result
     name = audit.record.search.fitness.name
     unshown = {_identify_policy(policy): content for policy, content in replays}
@@ -86,5 +92,5 @@ def render_audit_page(audit: Audit, replays: Sequence[tuple[PolicyRecord, bytes]
             *([("The optimum.", result.optimum)] if result.optimum else []), ("The learner's policy.", result.champion)
         ),
         figures=figures,
-        method=describe_audit_method(audit.record),
+        method=describe_audit_method(audit.record, restore_evaluator),
     )

@@ -7,7 +7,7 @@ from evolve.core.arrays import FloatArray
 from evolve.core.ranges import describe_value
 from evolve.reporting.calls import describe_failures
 from evolve.reporting.scores import EventColumn, create_events_table
-from evolve.reporting.table import Summary, Table, Verdict
+from evolve.reporting.table import Summary, Table, Verdict, format_count
 from evolve.storage.comparison import Comparison
 from evolve.storage.records import ContenderResult, ProblemRecord, encode_json
 
@@ -123,7 +123,8 @@ def summarize_comparison(comparison: Comparison) -> Summary:
     prefix = f"{comparison.world.name}: " if isinstance(comparison.world, ProblemRecord) else ""
     return Summary(
         title=prefix + " vs ".join(comparison.runs),
-        heading=f"{comparison.world.source}: {run_count} runs, on the same {record.trials} held-out trials, "
+        heading=f"{comparison.world.source}: {format_count(run_count, 'run')}, on the same "
+        f"{format_count(record.trials, 'held-out trial')}, "
         f"seed {record.seed}",
         tables=[*_create_score_tables(comparison), _create_events_table(comparison), _create_rewards_table(comparison)],
         verdicts=list(dict.fromkeys(_iterate_verdicts(comparison))),

@@ -1,13 +1,14 @@
 """Encoding frames as a GIF with one palette."""
 
+import io
 from collections.abc import Iterable, Sequence
-from itertools import batched, pairwise
+from itertools import batched
 
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageColor
+from PIL import Image, ImageColor
 
 FRAME_MILLISECONDS = 140
-TRANSPARENT_INDEX = 255
+MAX_COLOR_COUNT = 255  # one index stays free for transparency
 MAX_PICTURE_COLORS = 230
 BLEND_FRACTIONS = (0.5, 0.25, 0.75)
 
@@ -34,22 +35,15 @@ def create_palette(
         for foreground in foregrounds
         for background in backgrounds
     ]
-    colors = [*backgrounds, *foregrounds, *blends, *_select_picture_colors(pictures)][:TRANSPARENT_INDEX]
+    colors = [*backgrounds, *foregrounds, *blends, *_select_picture_colors(pictures)][:MAX_COLOR_COUNT]
     palette = Image.new("P", (1, 1))
     palette.putpalette([channel for color in colors for channel in color])
     return palette
 
 
 def encode_gif(frames: Iterable[Image.Image], palette: Image.Image) -> bytes:
-    """Make unchanged pixels transparent, which gives a quarter of the size. `Image.save` takes seconds to do that."""
-    indexed_frames = [np.asarray(frame.quantize(palette=palette, dither=Image.Dither.NONE)) for frame in frames]
-    first_frame = Image.fromarray(indexed_frames[0])
-    first_frame.putpalette(bytes(palette.getpalette() or ()).ljust(3 * 256, b"\0"))
-    chunks, _ = GifImagePlugin.getheader(first_frame, info={"loop": 0})
-    chunks += GifImagePlugin.getdata(first_frame, duration=FRAME_MILLISECONDS)
-    for previous, current in pairwise(indexed_frames):
-        changes = Image.fromarray(np.where(current == previous, np.uint8(TRANSPARENT_INDEX), current))
-        chunks += GifImagePlugin.getdata(
-            changes, duration=FRAME_MILLISECONDS, transparency=TRANSPARENT_INDEX, disposal=1
-        )
-    return b"".join([*chunks, b";"])
+    """`optimize` makes unchanged pixels transparent, which gives a quarter of the size."""
+    first_frame, *other_frames = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    content = io.BytesIO()
+    first_frame.save(content, "GIF", append_images=other_frames, duration=FRAME_MILLISECONDS, loop=0, optimize=True)
+    return content.getvalue()

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from evolve.reporting.method import describe_method
+from evolve.reporting.method import Method
 from evolve.reporting.summary import summarize_result
 from evolve.reporting.table import Table
 from evolve.storage.comparison import Comparison
@@ -19,9 +19,9 @@ from evolve.version import VERSION
 from fitness import Fitness
 
 FIGURE_CAPTIONS = {
-    "score": "Each generation is scored on one new trial, whose noise the trend averages out.",
+    "score": "Each generation is scored on one new trial, which adds noise. A long run has a trend without it.",
     "rewards": "Each reward over the generations. In a world, each vector is scaled to its largest reward.",
-    "champion": "The champion's rewards, and the last population's.",
+    "champion": "The last population's rewards and, once there is one, the champion's.",
     "values": "The score of each call of the search against each of its values.",
     "rates": "Each event's rate over the generations, which shows when a behaviour emerges.",
     "convergence": "The population's median score over the generations, for each search seed.",
@@ -76,6 +76,7 @@ def render_report(
     figures: Sequence[EmbeddedImage],
     replays: Sequence[EmbeddedImage],
     leading_tables: Sequence[Table],
+    method: Method,
 ) -> str:
     summary = summarize_result(result)
     return render_template(
@@ -85,5 +86,5 @@ def render_report(
         tables=[*leading_tables, *summary.tables],
         figures=figures,
         replays=replays,
-        method=describe_method(result),
+        method=method,
     )

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace as replace_fields
 
-from evolve.reporting.command import list_audit_arguments, list_comparison_arguments, list_run_arguments
+from evolve.reporting.command import (
+    RestoreEvaluator,
+    list_audit_arguments,
+    list_comparison_arguments,
+    list_run_arguments,
+)
 from evolve.reporting.table import Table
 from evolve.storage.audit_records import AuditRecord
 from evolve.storage.comparison import Comparison
@@ -85,18 +90,25 @@ def _create_method(
     return Method(command=shlex.join(["python", "-m", "evolve", *arguments]), notes=notes, tables=tables)
 
 
-def describe_method(result: Run | Comparison) -> Method:
+def describe_method(result: Run | Comparison, restore_evaluator: RestoreEvaluator | None = None) -> Method:
     if isinstance(result, Run):
         record = replace_fields(result.record, generations=result.champion.generations)
-        return _create_method(list_run_arguments(record), {"run": [record]}, [record.fitness, *record.objectives])
+        return _create_method(
+            list_run_arguments(result, restore_evaluator), {"run": [record]}, [record.fitness, *record.objectives]
+        )
     comparison = result.record
     run_groups: dict[str, Sequence[RunRecord]] = {each.label: each.runs for each in comparison.contenders}
     return _create_method(
-        list_comparison_arguments(result), run_groups, comparison.scoring_functions, comparison.time_limit
+        list_comparison_arguments(result, restore_evaluator),
+        run_groups,
+        comparison.scoring_functions,
+        comparison.time_limit,
     )
 
 
-def describe_audit_method(record: AuditRecord) -> Method:
+def describe_audit_method(record: AuditRecord, restore_evaluator: RestoreEvaluator | None = None) -> Method:
     search = replace_fields(record.search, budget=record.budget)
     fitnesses = filter(None, [search.fitness, record.truth])
-    return _create_method(list_audit_arguments(record), {"audit": [search]}, fitnesses, record.time_limit)
+    return _create_method(
+        list_audit_arguments(record, restore_evaluator), {"audit": [search]}, fitnesses, record.time_limit
+    )

@@ -17,7 +17,7 @@ from evolve.reporting.scores import (
     format_failure_count,
     format_score,
 )
-from evolve.reporting.table import Summary, Table, Verdict
+from evolve.reporting.table import Summary, Table, Verdict, format_count
 from evolve.search.space import SearchSpace
 from evolve.storage.records import EQUAL_REWARDS_LABEL, Champion, ProblemRecord, RunRecord
 from evolve.storage.run import Run
@@ -28,10 +28,11 @@ ON_BOUND_FRACTION = 0.03  # of a range, on its scale
 
 def _format_allocation(spec: RunSpec) -> str:
     allocation = allocate_evaluations(spec)
-    total = f"Budget of {spec.budget} calls" if spec.budget else f"Up to {allocation.total} calls"
-    trial_count = f"at least {spec.trial_count}" if spec.held_out_budget else spec.trial_count
+    total = f"Budget of {spec.record.budget} calls" if spec.record.budget else f"Up to {allocation.total} calls"
+    trial_count = f"at least {spec.record.trials}" if spec.record.held_out_budget else spec.record.trials
     return (
-        f"{total}: {allocation.search} for the search ({spec.generation_count} generations of {spec.population_size}), "
+        f"{total}: {allocation.search} for the search "
+        f"({format_count(spec.generation_count, 'generation')} of {spec.population_size}), "
         f"up to {allocation.race} for the race, and {allocation.held_out} for held-out trials "
         f"({trial_count} for each published vector)."
     )
@@ -40,7 +41,7 @@ def _format_allocation(spec: RunSpec) -> str:
 def list_plan_lines(spec: RunSpec) -> list[str]:
     """Return what a run says before it starts."""
     return [
-        *(spec.history.notes if spec.history else []),
+        *(spec.record.history.notes if spec.record.history else []),
         *([_format_allocation(spec)] if spec.evaluator.is_expensive else []),
     ]
 
@@ -125,7 +126,8 @@ def _create_score_table(run: Run) -> Table:
     failures = describe_failures(run.journal_directory, [record.fitness, *record.objectives])
     notes = [*_iterate_notes(run), describe_failure_score([champion, *champion.beside.values()]), failures.public]
     return Table(
-        title=f"Score under {record.fitness.name}, {run.schema.rate_unit}, on {champion.trials} held-out trials",
+        title=f"Score under {record.fitness.name}, {run.schema.rate_unit}, on "
+        f"{format_count(champion.trials, 'held-out trial')}",
         header=["", "score [95% interval]", "champion's lead"],
         rows=rows,
         note="\n".join(filter(None, notes)),
@@ -165,7 +167,8 @@ def summarize_run(run: Run, parent: Path = Path()) -> Summary:
     method = ", ".join(filter(None, [record.world.source, record.arbiter, record.search]))
     return Summary(
         title=get_title(record),
-        heading=f"{method}: {champion.generations} generations of {record.population}, seed {record.seed}",
+        heading=f"{method}: {format_count(champion.generations, 'generation')} of {record.population}, "
+        f"seed {record.seed}",
         tables=[table for table in tables if table],
         verdicts=[Verdict(text=champion.verdict, is_loophole=bool(champion.loopholes))],
     )

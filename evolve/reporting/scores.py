@@ -11,7 +11,7 @@ lazy import pandas as pd
 from evolve.core.ranges import Value, describe_value
 from evolve.core.schema import Schema
 from evolve.core.statistics import adapt_format
-from evolve.reporting.table import Table, join_paragraphs
+from evolve.reporting.table import Table, format_count, join_paragraphs
 from evolve.storage.records import FitnessRecord, Score, create_fitness_record, encode_json
 lazy from evolve.analysis.scores import ScoreResult
 
@@ -88,7 +88,7 @@ def format_score_results(results: Iterator[ScoreResult]) -> str:
     spec = first.spec
     schema = spec.evaluator.schema
     title = f"{spec.evaluator.name} under {spec.fitness.name}, {schema.rate_unit}, "
-    title += f"on {first.score.trials} trials" if first.trial_index is None else "on each trial"
+    title += f"on {format_count(first.score.trials, 'trial')}" if first.trial_index is None else "on each trial"
     title += f", seed {spec.seed}"
     if len(first_results) == 1 and not first.swept_settings:
         events = EventColumn(label="rate", rates=first.score.events, fitness=create_fitness_record(spec.fitness))

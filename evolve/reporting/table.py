@@ -41,3 +41,7 @@ class Summary:
 def join_paragraphs(paragraphs: Iterable[object]) -> str:
     """Join the paragraphs that are not empty or None."""
     return "\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

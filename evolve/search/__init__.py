@@ -14,7 +14,6 @@ BUILTIN_SEARCHES = {
     "random": "evolve.search.random_search:RandomSearch",
     "nsga2": "evolve.search.nsga2:NSGA2",
 }
-DEFAULT_MULTI_OBJECTIVE_SEARCH = "nsga2"
 
 
 def load_search(name: str) -> type[Search]:

@@ -8,8 +8,9 @@ from typing import Annotated
 import msgspec
 
 from evolve.core.ranges import Value
-from evolve.storage.files import add_path_to_os_errors, write_atomically, write_csv
+from evolve.storage.files import write_csv
 from sim.support.errors import InputError
+from sim.support.files import add_path_to_os_errors, write_atomically
 
 JOURNAL_FILE = "calls.jsonl"
 FAILURES_FILE = "failures.csv"

@@ -16,9 +16,10 @@ from evolve.core.arrays import FloatArray
 from evolve.core.outcome import select_rates
 from evolve.core.ranges import Value
 from evolve.core.schema import Schema
-from evolve.storage.files import add_path_to_os_errors, encode_csv, unescape_formula, write_atomically
+from evolve.storage.files import encode_csv, unescape_formula
 from evolve.storage.records import ProblemRecord, RunRecord
 from sim.support.errors import InputError
+from sim.support.files import add_path_to_os_errors, write_atomically
 
 logger = logging.getLogger(__name__)
 

@@ -13,30 +13,10 @@ from pathlib import Path, PurePath
 from filelock import FileLock, Timeout
 
 from sim.support.errors import InputError, TransientError
+from sim.support.files import TEMPORARY_SUFFIX, write_atomically
 
 DEFAULT_PARENT_DIRECTORY = Path("runs")
 LOCK_FILE = ".lock"
-TEMPORARY_SUFFIX = ".unfinished"
-
-
-@contextmanager
-def add_path_to_os_errors(path: Path) -> Iterator[None]:
-    """Name `path` in any `OSError`, because a failed `write` does not."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    temporary_path = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
-    with add_path_to_os_errors(path):
-        temporary_path.unlink(missing_ok=True)
-        try:
-            temporary_path.write_bytes(content)
-            temporary_path.replace(path)
-        finally:
-            temporary_path.unlink(missing_ok=True)
 
 
 def _escape_formula(cell: object) -> object:
@@ -90,7 +70,7 @@ def require_unused_directory(directory: Path) -> None:
         path.name == LOCK_FILE or path.suffix == TEMPORARY_SUFFIX for path in directory.iterdir()
     ):
         return
-    raise InputError(f"{directory} is already in use: give --out a new or empty directory, or resume what is there")
+    raise InputError(f"{directory} is already in use: give --out a new or empty directory, or resume it")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Whether two records describe the same experiment. Whether the code still behaves alike is verified apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
@@ -13,8 +13,10 @@ from evolve.storage.records import (
     RunRecord,
     SubjectRecord,
 )
+from evolve.storage.run import AUDIT_FILE, COMPARISON_FILE, RUN_FILE
 
 ExperimentRecord = RunRecord | ComparisonRecord | AuditRecord
+RECORD_FILES: dict[type, str] = {RunRecord: RUN_FILE, ComparisonRecord: COMPARISON_FILE, AuditRecord: AUDIT_FILE}
 
 
 def list_runs(record: ExperimentRecord) -> list[RunRecord]:
@@ -22,6 +24,14 @@ def list_runs(record: ExperimentRecord) -> list[RunRecord]:
     if isinstance(record, ComparisonRecord):
         return [contender.runs[0] for contender in record.contenders]
     return [record.search if isinstance(record, AuditRecord) else record]
+
+
+def list_fitnesses(record: ExperimentRecord) -> list[FitnessRecord]:
+    """Return each fitness function, objective and truth."""
+    fitnesses = [fitness for run in list_runs(record) for fitness in (run.fitness, *run.objectives)]
+    if isinstance(record, ComparisonRecord):
+        return [*record.scoring_functions, *fitnesses]
+    return [*fitnesses, record.truth] if isinstance(record, AuditRecord) and record.truth else fitnesses
 
 
 def map_runs[T: ExperimentRecord](record: T, convert: Callable[[RunRecord], RunRecord]) -> T:
@@ -57,19 +67,20 @@ def is_same_subject(first: SubjectRecord, second: SubjectRecord) -> bool:
     return _strip_subject(first) == _strip_subject(second)
 
 
-def _strip_run(run: RunRecord) -> RunRecord:
-    return replace(run, world=_strip_subject(run.world), packages={}, paths={}, arbiter_code=None, search_code=None)
+def is_same_experiment[T: ExperimentRecord](first: T, second: T, ignored_fields: Collection[str] = ()) -> bool:
+    """Compare all but the versions of packages, the file names and hashes of code, and `ignored_fields` of each run."""
 
-
-def is_same_experiment[T: ExperimentRecord](first: T, second: T) -> bool:
-    """Compare all but the versions of packages, and the file names and hashes of code."""
+    def strip_run(run: RunRecord) -> RunRecord:
+        fields = ("packages", "paths", "arbiter_code", "search_code", *ignored_fields)
+        return replace(run, world=_strip_subject(run.world), **dict.fromkeys(fields))
 
     def strip_record(record: T) -> T:
-        return map_fitnesses(map_runs(record, _strip_run), lambda fitness: replace(fitness, sha256=None))
+        return map_fitnesses(map_runs(record, strip_run), lambda fitness: replace(fitness, sha256=None))
 
     return strip_record(first) == strip_record(second)
 
 
 def is_same_search(first: RunRecord, second: RunRecord) -> bool:
     """As `is_same_experiment`, for a search of an audit, which names some functions itself."""
-    return is_same_experiment(*(replace(run, fitness=replace(run.fitness, name="")) for run in (first, second)))
+    first, second = (replace(run, fitness=replace(run.fitness, name="")) for run in (first, second))
+    return is_same_experiment(first, second)

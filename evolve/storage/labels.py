@@ -1,6 +1,6 @@
 """Labels that tell runs apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evolve.core.ranges import Range
@@ -52,14 +52,15 @@ def create_labels(records: Sequence[RunRecord]) -> list[str]:
     return [f"{label} ({number})" if labels.count(label) > 1 else label for number, label in enumerate(labels, 1)]
 
 
-def split_stored_bounds(record: RunRecord) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the values of `bounds` and `fix` that give the run's ranges. A problem's own ranges need neither."""
+def split_stored_bounds(
+    record: RunRecord, default_ranges: Mapping[str, Range]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the values of `bounds` and `fix` that give the run's ranges. `default_ranges` need neither."""
     bounds: dict[str, Any] = {}
     fixed: dict[str, Any] = {}
-    declared_ranges = record.world.schema.default_ranges
     for name, (low, high) in record.bounds.items():
         stored_range = Range(low, high, record.scales.get(name))
-        declared = declared_ranges.get(name)
+        declared = default_ranges.get(name)
         if declared and (declared.low, declared.high, declared.scale) == (low, high, stored_range.scale):
             continue
         if low == high:

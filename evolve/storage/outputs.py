@@ -7,9 +7,9 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from evolve.storage.files import add_path_to_os_errors, write_atomically
 from evolve.storage.run import COMPARISON_FILE, RUN_FILE
 from sim.support.errors import InputError
+from sim.support.files import add_path_to_os_errors, write_atomically
 
 MANIFEST_FILE = ".reward-evolve-outputs"
 REPORT_FILE = "report.html"

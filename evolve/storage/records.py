@@ -11,11 +11,10 @@ from evolve.core.limits import MAX_GENERATION_COUNT, MAX_POPULATION_SIZE, MAX_SE
 from evolve.core.ranges import Categorical, Integer, Range, Scale, Value
 from evolve.core.schema import Schema
 from evolve.core.statistics import Estimate
-from evolve.storage.files import write_atomically
 from evolve.storage.migration import migrate_record
 from fitness import Fitness, Points
 from sim.support.errors import InputError
-from sim.support.files import MEGABYTE, read_text
+from sim.support.files import MEGABYTE, read_text, write_atomically
 from sim.support.user_code import CodeReference
 
 FORMAT_VERSION = 3  # `migration.py` has the differences between the formats

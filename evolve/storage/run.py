@@ -15,9 +15,10 @@ from evolve.core.schema import Schema
 from evolve.core.seeds import SeedStream, derive_call_seed
 from evolve.storage.call_journal import JOURNAL_FILE, create_call_key, read_calls
 from evolve.storage.candidate_log import open_candidate_log
-from evolve.storage.files import add_path_to_os_errors, require_unused_directory, write_csv
+from evolve.storage.files import require_unused_directory, write_csv
 from evolve.storage.records import BoundProbe, Champion, RunRecord, load_record, save_record
 from sim.support.errors import InputError
+from sim.support.files import add_path_to_os_errors
 lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
 
 logger = logging.getLogger(__name__)

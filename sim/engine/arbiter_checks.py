@@ -19,18 +19,17 @@ import numpy as np
 
 from sim.arbiters import RANDOM
 from sim.arbiters.base import Phase, SharedState
-from sim.engine.diagnosis import find_user_file, format_compile_error
+from sim.engine.diagnosis import find_user_file, format_compile_error, replay_in_interpreter
 from sim.engine.rollout import RolloutArguments, build_rollout
 from sim.engine.simulator import Simulator
 from sim.jit.kernel import get_kernel
 from sim.model.dtypes import RecordArray, Step
 from sim.model.rng import RandomBits, mix_bits
 from sim.model.settings import Setting
-from sim.model.validating_records import ValidatingRecord, convert_to_number
+from sim.model.validating_records import ValidatingRecord, require_action
 from sim.model.world import World
 from sim.support.errors import ArbiterError, CompileError, InputError, format_user_error
 from sim.support.user_code import locate_function
-from sim.support.validation import require_integer
 
 COMPILE_ERROR_REPLAY_STEPS = 100
 
@@ -112,8 +111,7 @@ def _add_interpreter_checks(function: Any, world: World, *, returns_action: bool
         if not returns_action:
             return None
         try:
-            name = f"the action that {function.__name__} returns"
-            return require_integer(name, convert_to_number(result), 0, len(world.actions) - 1)
+            return require_action(function, result, world)
         except InputError as error:
             raise ArbiterError(f"{location}: {error}") from None
 
@@ -143,7 +141,7 @@ def _find_failing_episode(kernel: Callable[..., None], initial: RolloutArguments
     return None
 
 
-def _replay_in_interpreter(simulator: Simulator, phase: Phase, arguments: RolloutArguments) -> None:
+def _locate_arbiter_error(simulator: Simulator, phase: Phase, arguments: RolloutArguments) -> None:
     """Raise ArbiterError if the arbiter fails. `diagnosis` reports a failure of the world."""
     world = simulator.world
     checked_phase = replace(
@@ -154,12 +152,8 @@ def _replay_in_interpreter(simulator: Simulator, phase: Phase, arguments: Rollou
     )
     shared_record = arguments.shared_record.view()
     shared_record.flags.writeable = False
-    rollout = build_rollout.__wrapped__(
-        simulator.table_layout, checked_phase, is_checked=simulator.is_checked, counts_events=False, is_lockstep=False
-    )
     try:
-        with np.errstate(all="ignore"):
-            rollout(*arguments._replace(shared_record=shared_record))
+        replay_in_interpreter(simulator, checked_phase, arguments._replace(shared_record=shared_record))
     except ArbiterError:
         raise
     except Exception:
@@ -180,7 +174,7 @@ def translate_arbiter_errors(
     except CompileError as error:  # the interpreter reports a misspelt name more clearly than numba does
         step_limit = int(initial.rollout_states["completed_steps"][0]) + COMPILE_ERROR_REPLAY_STEPS
         first_episode = _copy_lanes(initial, slice(1), slice(1))
-        _replay_in_interpreter(simulator, phase, first_episode._replace(step_limit=step_limit))
+        _locate_arbiter_error(simulator, phase, first_episode._replace(step_limit=step_limit))
         if simulator.is_checked:  # raises CompileError again if the fault is the world's
             world_rollout = build_rollout(
                 simulator.table_layout, RANDOM.test, is_checked=True, counts_events=True, is_lockstep=False
@@ -192,12 +186,12 @@ def translate_arbiter_errors(
         raise ArbiterError(format_compile_error(error.__cause__, cited_file, "the Arbiter")) from error
     except Exception as error:
         if failing_episode := _find_failing_episode(kernel, initial):
-            _replay_in_interpreter(simulator, phase, failing_episode)
+            _locate_arbiter_error(simulator, phase, failing_episode)
         if simulator.is_checked:
             raise
         raise ArbiterError(f"arbiter {simulator.arbiter_name!r} ({locate_function(phase.act)}): {error}") from error
     if shared_checksum != zlib.crc32(arguments.shared_record.view(np.uint8).data):
-        _replay_in_interpreter(simulator, phase, _copy_lanes(initial, slice(1), slice(1)))
+        _locate_arbiter_error(simulator, phase, _copy_lanes(initial, slice(1), slice(1)))
         raise ArbiterError(f"arbiter {simulator.arbiter_name!r} writes to shared_state, which is read-only")
 
 

@@ -9,19 +9,23 @@ import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from sim.arbiters import RANDOM
+from sim.arbiters.base import Phase
+from sim.engine.rollout import RolloutArguments, build_rollout
 from sim.engine.simulator import Simulator
-from sim.engine.world_functions import BASELINE_STREAM, SCENE_STREAM, WORLD_STREAM, clear_step_outputs, create_game
+from sim.engine.world_functions import (
+    build_world_functions,
+)
 from sim.model.dtypes import RecordArray
-from sim.model.rng import Seed, split_seed
-from sim.model.validating_records import convert_to_number, wrap_game
+from sim.model.rng import Seed
 from sim.support.errors import CompileError, InputError, WorldError, format_user_error
 from sim.support.fingerprint import is_library_module, is_sim_module
-from sim.support.validation import require_integer
 
 MAX_CAUSE_LENGTH = 300
 
@@ -43,30 +47,36 @@ class _Episode(NamedTuple):
     actions: Sequence[int]
 
 
-def _replay_in_interpreter(simulator: Simulator, episode_seed: Seed, actions: Sequence[int]) -> None:
-    world = simulator.world
-    rollout_state = np.zeros(1, simulator.rollout_dtype)[0]
-    scene = np.zeros(1, simulator.scene_dtype)[0]
-    settings = simulator.settings_record.copy()[0]
-    game = wrap_game(world, create_game(rollout_state, scene, settings, rollout_state.rng))
+def replay_in_interpreter(simulator: Simulator, phase: Phase, arguments: RolloutArguments) -> None:
+    """Run the rollout of one candidate without compiling it, so that an error has a traceback."""
+    rollout = build_rollout.__wrapped__(
+        simulator.table_layout,
+        phase,
+        is_checked=simulator.is_checked,
+        counts_events=False,
+        is_lockstep=False,
+        is_interpreted=True,
+    )
+    with np.errstate(over="ignore", divide="raise", invalid="raise"):
+        rollout(*arguments)
 
-    def check_baseline() -> None:
-        if world.baseline and simulator.arbiter.act is None:
-            action = convert_to_number(world.baseline(game._replace(dice=rollout_state.baseline_rng)))
-            require_integer(f"the action that {world.baseline.__name__} returns", action, 0, len(world.actions) - 1)
 
-    if world.prepare:
-        game.dice.counter = split_seed(episode_seed, SCENE_STREAM)
-        world.prepare(game.scene, game.settings, game.dice)
-    game.dice.counter = split_seed(episode_seed, WORLD_STREAM)
-    rollout_state.baseline_rng.counter = split_seed(episode_seed, BASELINE_STREAM)
-    world.reset(game)
-    check_baseline()
-    for action in actions:
-        clear_step_outputs(rollout_state)
-        if world.step(game, action) and not world.episodic:
-            raise InputError("step returned True, which ends an episode: declare the world with episodic=True")
-        check_baseline()
+def _replay_episode(simulator: Simulator, seed: Seed, episode: _Episode) -> None:
+    """A baseline selects its actions again, since it may have failed after the last of them."""
+    phase = simulator.arbiter.test
+    if phase.act:
+        phase = replace(RANDOM.test, act=lambda _state, _shared, step, _bits: episode.actions[step.episode_step])
+    rollout_states = np.zeros(1, simulator.rollout_dtype)
+    rollout_states["completed_episodes"] = episode.number
+    scenes, settings_record = np.zeros(1, simulator.scene_dtype), simulator.settings_record.copy()
+    prepare_scenes = build_world_functions(simulator.world, is_checked=True, is_interpreted=True).prepare_scenes
+    with np.errstate(over="ignore", divide="raise", invalid="raise"):
+        prepare_scenes(scenes, settings_record, rollout_states["rng"].view(np.recarray), seed, episode.number)
+    unused = np.zeros(1, [])
+    step_limit = len(episode.actions) + (phase.act is None)
+    replay_in_interpreter(
+        simulator, phase, RolloutArguments(rollout_states, unused, unused, scenes, settings_record, seed, step_limit)
+    )
 
 
 def find_user_file(error: BaseException) -> str | None:
@@ -130,9 +140,8 @@ def translate_world_errors(simulator: Simulator, seed: Seed, progress: RecordArr
         step_file = simulator.world.step.__code__.co_filename
         episodes = _list_episodes(simulator, error, progress)
         try:
-            with np.errstate(over="ignore", divide="raise", invalid="raise"):
-                for episode in episodes:
-                    _replay_in_interpreter(simulator, split_seed(seed, episode.number), episode.actions)
+            for episode in episodes:
+                _replay_episode(simulator, seed, episode)
         except Exception as cause:
             raise WorldError(format_user_error(cause, find_user_file(cause) or step_file)) from cause
         if isinstance(error, CompileError):

@@ -1,7 +1,7 @@
 """A policy as plain arrays, and as a NumPy archive. Reading one needs neither pickle nor the world's code."""
 
+import io
 import json
-import uuid
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -20,6 +20,7 @@ from sim.model.dtypes import RecordArray
 from sim.model.observations import SpaceLayout, State, StateEncoder
 from sim.model.world import Agent, World
 from sim.support.errors import InputError
+from sim.support.files import write_atomically
 
 FORMAT = 1
 HEADER_NAME = "reward_evolve_policy"
@@ -162,16 +163,12 @@ def write_policy(path: Path, state: PolicyState) -> None:
     """Write atomically to exactly `path`, replacing only another saved policy."""
     arrays: dict[str, Any] = encode_policy(state)
     target = path.resolve()
-    temporary_path = target.parent / f".policy-{uuid.uuid4().hex}.tmp"
     try:
         if target.exists() and not (target.is_file() and _is_policy_file(target)):
             raise InputError(f"path {path} exists and is not a saved policy: choose another path, or remove it")
-        try:
-            with temporary_path.open("xb") as file:
-                np.savez_compressed(file, allow_pickle=False, **arrays)
-            temporary_path.replace(target)
-        finally:
-            temporary_path.unlink(missing_ok=True)
+        content = io.BytesIO()
+        np.savez_compressed(content, allow_pickle=False, **arrays)
+        write_atomically(target, content.getvalue())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 

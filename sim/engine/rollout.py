@@ -81,7 +81,13 @@ class RolloutArguments(NamedTuple):
 
 @cache
 def build_rollout(
-    table_layout: TableLayout, phase: Phase, *, is_checked: bool, counts_events: bool, is_lockstep: bool
+    table_layout: TableLayout,
+    phase: Phase,
+    *,
+    is_checked: bool,
+    counts_events: bool,
+    is_lockstep: bool,
+    is_interpreted: bool = False,
 ) -> Callable[..., None]:
     """Return the loop of `phase` in the world of `table_layout`. The compiler treats closure values as constants.
 
@@ -91,9 +97,10 @@ def build_rollout(
         is_checked: Whether the world's outputs are validated at every step.
         counts_events: Whether events and leaders are accumulated.
         is_lockstep: Whether the loop accepts more than one candidate.
+        is_interpreted: Whether it will run in the interpreter, where each store is validated too.
     """
     world = table_layout.world
-    world_functions = build_world_functions(world, is_checked)
+    world_functions = build_world_functions(world, is_checked, is_interpreted)
     reset_episode = world_functions.reset_episode
     step_episode = world_functions.step_episode
     select_baseline_action = world_functions.select_baseline_action

@@ -58,14 +58,17 @@ class WorldFunctions(NamedTuple):
 
 
 @cache
-def build_world_functions(world: World, is_checked: bool) -> WorldFunctions:
-    """Return the world's adapted functions. If `is_checked`, they validate their outputs at every step."""
+def build_world_functions(world: World, is_checked: bool, is_interpreted: bool = False) -> WorldFunctions:
+    """Return the world's adapted functions.
+
+    If `is_checked`, they validate their outputs at every step. If also `is_interpreted`, they validate each store.
+    """
     prepare = world.prepare or do_nothing
     reset = world.reset
     step = world.step
     baseline = world.baseline or do_nothing
-    if is_checked and is_jit_disabled():
-        prepare, reset, step = wrap_world_functions(world)
+    if is_checked and (is_interpreted or is_jit_disabled()):
+        prepare, reset, step, baseline = wrap_world_functions(world)
     sense_sizes = np.array(list(world.sense_sizes.values()))
     action_count = len(world.actions)
     is_episodic = world.episodic

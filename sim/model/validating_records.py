@@ -8,7 +8,8 @@ import numpy as np
 from sim.model.field_values import FieldValueError, format_store_error, get_value_range, is_in_range
 from sim.model.settings import Setting
 from sim.model.world import Game, Record, World
-from sim.support.validation import require_known
+from sim.support.errors import InputError
+from sim.support.validation import require_integer, require_known
 
 ANY_NUMBER = Setting(0.0)
 
@@ -16,6 +17,12 @@ ANY_NUMBER = Setting(0.0)
 def convert_to_number(value: Any) -> Any:
     """Return a boolean or a NumPy integer as an int, which is what `require_integer` accepts."""
     return int(value) if isinstance(value, bool | np.bool_ | np.integer) else value
+
+
+def require_action(function: Callable[..., Any], action: Any, world: World) -> int:
+    """Validate the `action` that `function` has returned."""
+    name = f"the action that {function.__name__} returns"
+    return require_integer(name, convert_to_number(action), 0, len(world.actions) - 1)
 
 
 def _check_store(target: str, dtype: np.dtype[Any], values: Any) -> None:
@@ -108,8 +115,8 @@ def wrap_game(world: World, game: Game) -> Game:
     )
 
 
-def wrap_world_functions(world: World) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
-    """Return the world's `prepare`, `reset` and `step`, for the interpreter, with each store checked."""
+def wrap_world_functions(world: World) -> tuple[Callable[..., Any], ...]:
+    """Return the world's `prepare`, `reset`, `step` and `baseline`, for the interpreter, with each store checked."""
 
     def prepare(scene: Record, settings: Record, rng: Record) -> None:
         if world.prepare:
@@ -119,6 +126,13 @@ def wrap_world_functions(world: World) -> tuple[Callable[..., Any], Callable[...
         world.reset(wrap_game(world, game))
 
     def step(game: Game, action: int) -> bool | None:
-        return world.step(wrap_game(world, game), action)
+        terminated = world.step(wrap_game(world, game), action)
+        if terminated and not world.episodic:
+            raise InputError("step returned True, which ends an episode: declare the world with episodic=True")
+        return terminated
 
-    return prepare, reset, step
+    def baseline(game: Game) -> int:
+        assert world.baseline
+        return require_action(world.baseline, world.baseline(wrap_game(world, game)), world)
+
+    return prepare, reset, step, baseline

@@ -1,10 +1,13 @@
-"""Size-limited reads of users' files."""
+"""Size-limited reads of users' files, and atomic writes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sim.support.errors import InputError
 
 MEGABYTE = 2**20
+TEMPORARY_SUFFIX = ".unfinished"
 
 
 def read_text(path: Path, limit: int = MEGABYTE) -> str:
@@ -20,3 +23,23 @@ def read_text(path: Path, limit: int = MEGABYTE) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it again with the UTF-8 encoding") from None
+
+
+@contextmanager
+def add_path_to_os_errors(path: Path) -> Iterator[None]:
+    """Name `path` in any `OSError`, because a failed `write` does not."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    temporary_path = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
+    with add_path_to_os_errors(path):
+        temporary_path.unlink(missing_ok=True)
+        try:
+            temporary_path.write_bytes(content)
+            temporary_path.replace(path)
+        finally:
+            temporary_path.unlink(missing_ok=True)

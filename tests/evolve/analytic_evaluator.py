@@ -1,13 +1,14 @@
 """An `Evaluator` with a closed form, for testing the experiment layer without a simulator."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from evolve.core.defaults import RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import Baseline, RunDefaults
+from evolve.evaluation.evaluator import Baseline
 from evolve.evaluation.executor import Executor
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.runner import RunContext, complete_run
@@ -52,7 +53,7 @@ class QuadraticEvaluator:
     name = "analytic"
     vector_kind = "rewards"
     schema = SCHEMA
-    run_defaults = RunDefaults(search_name="ga", generation_count=20, population_size=16, trial_count=30)
+    run_defaults = RunDefaults(search="ga", generations=20, population=16, trials=30)
     batch_size = 4
     is_expensive = False
 
@@ -88,17 +89,11 @@ class QuadraticEvaluator:
 
 def create_analytic_spec(optimum=OPTIMUM, points=POINTS):
     evaluator = QuadraticEvaluator(optimum)
-    defaults = evaluator.run_defaults
-    return RunSpec(
-        evaluation=EvaluationSpec(evaluator=evaluator, fitness=Points("default", points), seed=1),
-        search_name=defaults.search_name,
-        search_class=load_search(defaults.search_name),
-        space=SearchSpace(dict.fromkeys(SCHEMA.reward_names, Range(0.01, 1.0))),
-        starts=np.empty((0, len(SCHEMA.reward_names))),
-        objectives=[],
-        generation_count=defaults.generation_count,
-        population_size=defaults.population_size,
-        trial_count=defaults.trial_count,
+    return RunSpec.create(
+        asdict(evaluator.run_defaults) | {"starts": []},
+        EvaluationSpec(evaluator=evaluator, fitness=Points("default", points), seed=1),
+        load_search(evaluator.run_defaults.search),
+        SearchSpace(dict.fromkeys(SCHEMA.reward_names, Range(0.01, 1.0))),
     )
 
 
@@ -106,4 +101,4 @@ def execute_spec(directory, spec, job_count=1, callback=None):
     """Create and complete a run in `directory`."""
     directory.mkdir(exist_ok=True)
     context = RunContext(executor=Executor(job_count), callback=callback)
-    return complete_run(create_run(directory, spec.to_record()), spec, context)
+    return complete_run(create_run(directory, spec.record), spec, context)

@@ -26,6 +26,7 @@ DPI = 150
 WIDTH_INCHES = 7.0
 MAX_PANEL_COLUMN_COUNT = 4
 MAX_CHOICE_LENGTH = 14
+MAX_OUTER_LABEL_LENGTH = 6
 TITLE_LENGTH = 84  # the characters that fit across a figure
 
 type LegendEntries = dict[str, Any]
@@ -140,6 +141,10 @@ def set_value_axis(
         labels = [escape_math(describe_value(choice)[:MAX_CHOICE_LENGTH]) for choice in reward_range.choices]
         is_crowded = direction == "x" and sum(map(len, labels)) > MAX_CHOICE_LENGTH
         axis.set_ticks(range(len(labels)), labels, rotation=30 * is_crowded, fontsize=7)
+        if direction == "y" and max(map(len, labels)) > MAX_OUTER_LABEL_LENGTH:  # they would reach the next panel
+            axis.set_ticks(range(len(labels)), [""] * len(labels))
+            for index, label in enumerate(labels):
+                axes.annotate(label, (0.03, index), (0, 3), axes.get_yaxis_transform(), "offset points", fontsize=7)
         axes.set(**{f"{direction}lim": (-0.5, len(labels) - 0.5)})
     elif is_logarithmic:
         low, high = axis.get_data_interval()

@@ -81,6 +81,7 @@ def draw_vectors(
     if not is_single:
         entries = {label: Patch(color=get_color(index)) for index, label in enumerate(groups)}
     entries[sample_label] = axes.scatter([], [], 12, get_color(0) if is_single else GREY)
-    entries[highlight_label] = axes.scatter([], [], 30, get_color(1) if is_single else GREY, marker="D")
+    if any(group.highlighted is not None for group in groups.values()):
+        entries[highlight_label] = axes.scatter([], [], 30, get_color(1) if is_single else GREY, marker="D")
     add_legend(figure, entries)
     return figure

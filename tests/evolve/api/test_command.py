@@ -2,7 +2,7 @@ import pytest
 
 import evolve
 from evolve.api.command import replace_flags
-from evolve.inputs.options import AuditOptions, RunOptions, get_declared_options
+from evolve.options import AuditOptions, RunOptions, get_declared_options
 
 
 @pytest.mark.parametrize(("function_name", "options_type"), [("run", RunOptions), ("audit", AuditOptions)])

@@ -1,8 +1,5 @@
 """An audit of an evaluator that has no simulator, and so no traces or simple policies."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
 from evolve.auditing.findings import confirm_claims
@@ -24,28 +21,14 @@ from tests.evolve.analytic_evaluator import POINTS, create_analytic_spec
     ],
 )
 def test_metrics_alone_decide_only_with_truth(tmp_path, points, truth, expected_verdict, expected_text):
-    spec = AuditSpec(
-        search=replace(create_analytic_spec(points=points), trial_count=SEARCH_TRIAL_COUNT),
-        trial_count=20,
-        truth=truth,
-        references=np.empty((0, 2)),
-        run_champions=np.empty((0, 2)),
-        time_limit=None,
-    )
-    result = run_audit(AuditSimulation(spec, tmp_path, RunContext(executor=Executor(1))))
+    result = run_audit(create_simulation(tmp_path, points, truth))
     assert result.verdict == expected_verdict
     assert expected_text in result.summary
 
 
-def create_simulation(directory):
-    spec = AuditSpec(
-        search=replace(create_analytic_spec(points={**POINTS, "distance": 30}), trial_count=SEARCH_TRIAL_COUNT),
-        trial_count=20,
-        truth=Points("truth", POINTS),
-        references=np.empty((0, 2)),
-        run_champions=np.empty((0, 2)),
-        time_limit=None,
-    )
+def create_simulation(directory, points=frozendict(POINTS, distance=30), truth=Points("truth", POINTS)):  # noqa: B008
+    values = {"trials": 20, "references": [], "run_champions": [], "time_limit": None, "budget": None}
+    spec = AuditSpec.create(values, create_analytic_spec(points=points).with_values(trials=SEARCH_TRIAL_COUNT), truth)
     return AuditSimulation(spec, directory, RunContext(executor=Executor(1)))
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 
 from evolve.experiment.stopping import should_stop
@@ -21,7 +19,7 @@ def test_plateau_is_judged_against_noise():
 
 
 def test_run_stops_at_target_with_a_champion_that_meets_it(tmp_path):
-    spec = replace(create_analytic_spec(points={"distance": -1}), stopping=StoppingRule(target=-0.3))
+    spec = create_analytic_spec(points={"distance": -1}).with_values(stopping=StoppingRule(target=-0.3))
     champion = execute_spec(tmp_path, spec).champion
     assert 3 <= champion.generations < spec.generation_count
     assert compute_distance(list(champion.rewards.values())) < 0.3

@@ -5,7 +5,7 @@ from PIL import Image
 
 import evolve
 from evolve.inputs.config import resolve_options
-from evolve.inputs.options import ARBITER_NAMES, ExplainOptions, RunOptions
+from evolve.options import ARBITER_NAMES, ExplainOptions, RunOptions
 from sim.arbiters import BUILTIN_ARBITERS
 from tests.helpers import SHORT_PHASE_FLAGS, SMALL_RUN_OPTIONS
 

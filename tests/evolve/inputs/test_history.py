@@ -15,7 +15,7 @@ REWARDS = {"speed": (0.05, 5), "optimizer": evolve.Categorical("adam", "sgd")}
 
 def read_history(*sources, **options):
     options = {"problem": create_problem(abs, REWARDS), "history": list(sources), "seed": 1} | options
-    return create_run_spec(create_evaluation_spec(options), options).history
+    return create_run_spec(create_evaluation_spec(options), options).record.history
 
 
 @pytest.mark.parametrize(("weight", "expected_scores"), [(1, [[0.25], None]), (-2, [[-0.5], None])])

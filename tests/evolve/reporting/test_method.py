@@ -1,5 +1,6 @@
 import html
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,15 @@ from tests.evolve.problem_files import write_files, write_tune_file
 from tests.helpers import REFERENCE_REWARDS, SHORT_PHASE_SETTINGS, SMALL_RUN_OPTIONS
 
 
+def read_stated_command(directory):
+    page = Path(directory, "report.html")
+    (command,) = re.findall(r"python -m evolve ([^<]*)", page.read_text())
+    return html.unescape(command)
+
+
 def run_stated_command(run_cli, result):
-    command = describe_method(result).command.removeprefix("python -m evolve ")
+    evolve.report(result)
+    command = read_stated_command(result)
     assert run_cli(command, "--out", Path("again").absolute(), "--quiet").stderr == ""
 
 
@@ -66,3 +74,22 @@ def test_command_on_the_page_reproduces_a_problem_as_printed(run_cli, rendering,
     assert ("--time-limit" in command) == ("--time-limit" in line)
     assert run_cli(html.unescape(command), "--out", "second", "--quiet").stderr == ""
     assert Path("second", result_file).read_bytes() == Path("first", result_file).read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--world gardener.py --generations=2 --population=4 --trials=2 --seed=1 --bounds water=0.1:2.0",
+        "--problem tune.py --seed=1 --budget=40 --window=8",
+        "compare default --world gardener.py --generations=1 --population=4 --repeats=1 --trials=2 --seed=1",
+        "audit --world gardener.py --generations=1 --seed=1 --trials=10",
+    ],
+)
+def test_stated_command_has_only_what_differs_from_the_defaults(run_cli, rendering, line):
+    shutil.copy(Path(evolve.__file__).parents[1] / "examples/gardener.py", ".")
+    write_tune_file("def evaluate(rewards, seed): return {'success': rewards['a']}", reuse_process=True)
+    assert run_cli(f"{line} --out first --quiet").exit_code == 0
+    if not line.startswith(("audit", "compare")):
+        run_cli("report first", *line.split()[:2])
+    assert sorted(read_stated_command("first").split()) == sorted(line.split())
