@@ -50,11 +50,12 @@ def _format_source(source: str, run: RunRecord) -> str:
     return run.paths.get(file_name, file_name) + separator + attribute
 
 
-def _format_fitness(fitness: FitnessRecord, run: RunRecord) -> str:
+def _format_fitness(fitness: FitnessRecord, run: RunRecord, world_points: object = None) -> str:
+    """A record has the default points of a problem, but not `world_points`."""
     if fitness.points is None:
         return _format_source(fitness.name.partition(" #")[0], run)
     is_builtin = fitness in map(create_fitness_record, BUILTIN_FITNESSES.values())
-    is_default = fitness.name == "default" and fitness.points == run.world.schema.default_points
+    is_default = fitness.name == "default" and fitness.points in (run.world.schema.default_points, world_points)
     if is_builtin or is_default or fitness.name.startswith(("min:", "max:")):
         return fitness.name
     return f"{fitness.name}={','.join(f'{event}:{points!r}' for event, points in fitness.points.items())}"
@@ -115,6 +116,7 @@ class _RunOptions:
     def __init__(self, run: RunRecord, restore_evaluator: RestoreEvaluator | None) -> None:
         is_problem = isinstance(run.world, ProblemRecord)
         self.evaluator = None
+        self.world_points = None
         self.defaults = get_defaults(CompareOptions)
         default_ranges = run.world.schema.default_ranges
         default_settings = {}
@@ -127,6 +129,7 @@ class _RunOptions:
             )
             simulator = self.evaluator.simulator
             world = simulator.world
+            self.world_points = world.points
             self.defaults |= asdict(self.evaluator.run_defaults.adapt_to(None, bool(run.objectives)))
             self.defaults |= {
                 "arbiter": world.arbiter,
@@ -151,7 +154,7 @@ class _RunOptions:
                 name: value for name, value in list_settings(run).items() if default_settings.get(name) != value
             },
             **_describe_components(run),
-            "fitness": _format_fitness(run.fitness, run),
+            "fitness": _format_fitness(run.fitness, run, self.world_points),
         }
         if run.objectives and run.budget:  # a number of trials, even the default one, would stop being a minimum
             self.defaults["trials"] = None
@@ -233,7 +236,8 @@ def _list_new_run_arguments(comparison: Comparison, restore_evaluator: RestoreEv
     for keyword, plural in (("search", "searches"), ("arbiter", "arbiters")):
         components = _list_components(runs, keyword)
         options[plural] = components if options.pop(keyword, None) or len(components) > 1 else []
-    functions = [_format_fitness(function, runs[0]) for function in record.scoring_functions]
+    world_points = _RunOptions(runs[0], restore_evaluator).world_points
+    functions = [_format_fitness(function, runs[0], world_points) for function in record.scoring_functions]
     if record.sweep:
         event, values = record.sweep
         functions = functions[:1]
