@@ -139,11 +139,15 @@ class GaussianProcess:
         targets: Array of shape (observation_count,), with a variance of about 1.
         trial_indices: Array of shape (observation_count,). Observations with equal indices share an offset. Those
             with negative indices are from earlier runs.
-        prior: What the hyperparameters are drawn towards.
+        prior: What the hyperparameters are drawn towards, or the hyperparameters themselves.
     """
 
     def __init__(
-        self, genes: FloatArray, targets: FloatArray, trial_indices: NDArray[np.intp], prior: Prior = DEFAULT_PRIOR
+        self,
+        genes: FloatArray,
+        targets: FloatArray,
+        trial_indices: NDArray[np.intp],
+        prior: Prior | Hyperparameters = DEFAULT_PRIOR,
     ) -> None:
         is_historical = (trial_indices < 0).astype(float)
         grouping = Grouping(
@@ -151,8 +155,8 @@ class GaussianProcess:
             both_historical=np.outer(is_historical, is_historical) if is_historical.any() else None,
         )
         self._genes = genes
-        self._parameters = _fit_hyperparameters(genes, targets, grouping, prior)
-        self._factor = _factorize_covariance(self._parameters, self._compute_correlation(genes, genes), grouping)
+        self.parameters = _fit_hyperparameters(genes, targets, grouping, prior) if isinstance(prior, Prior) else prior
+        self._factor = _factorize_covariance(self.parameters, self._compute_correlation(genes, genes), grouping)
         self._alpha = cho_solve((self._factor, True), targets)
 
     def compute_validation_error(self) -> float:
@@ -161,11 +165,11 @@ class GaussianProcess:
         return float(np.mean((self._alpha / precision.diagonal()) ** 2))
 
     def _compute_correlation(self, first: FloatArray, second: FloatArray) -> FloatArray:
-        length_scales = self._parameters.length_scales
+        length_scales = self.parameters.length_scales
         return _compute_matern(first / length_scales, second / length_scales)[0]
 
     def _compute_prior_covariance(self, first: FloatArray, second: FloatArray) -> FloatArray:
-        return CONSTANT_VARIANCE + self._parameters.signal_variance * self._compute_correlation(first, second)
+        return CONSTANT_VARIANCE + self.parameters.signal_variance * self._compute_correlation(first, second)
 
     def predict_mean(self, genes: FloatArray) -> FloatArray:
         return self._compute_prior_covariance(genes, self._genes) @ self._alpha

@@ -1,7 +1,9 @@
 """A surrogate-assisted genetic algorithm, for small budgets. docs/benchmarks.md has its measurements."""
 
+import math
 from collections.abc import Callable
-from typing import Self
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +13,12 @@ from scipy.stats import qmc, rankdata
 from evolve.core.arrays import FloatArray
 from evolve.search.base import Search, SearchContext
 from evolve.search.blas import use_one_blas_thread
-from evolve.search.gaussian_process import GaussianProcess, Prior
+from evolve.search.gaussian_process import GaussianProcess, Hyperparameters, Prior
 
 INITIAL_SAMPLE_COUNT = 16
 MIN_RESULT_COUNT = 6  # for a model, while the rest of that sample is in flight
 MAX_TRAINING_SIZE = 320  # the cost of a fit is cubic in this
+REFIT_GROWTH = 1.15  # beyond that size, the hyperparameters are kept until the results have grown by this factor
 
 PARENT_FRACTION = 1 / 8
 MIN_PARENT_COUNT = 3
@@ -99,10 +102,22 @@ def _select_children(model: GaussianProcess, children: FloatArray, count: int, r
     return children[selected_indices]
 
 
+class _ModelChoice(NamedTuple):
+    compute_targets: Callable[[FloatArray], FloatArray]
+    parameters: Hyperparameters
+
+
+def _find_refit_count(result_count: int) -> int:
+    """Return how many of a search's own results determine the hyperparameters."""
+    if result_count <= MAX_TRAINING_SIZE:
+        return result_count
+    return int(MAX_TRAINING_SIZE * REFIT_GROWTH ** int(math.log(result_count / MAX_TRAINING_SIZE, REFIT_GROWTH)))
+
+
 class SurrogateSearch(Search):
     """Breeds many children, and evaluates only those that a Gaussian process selects.
 
-    The only state is the list of results. The model is fitted to it anew in each `ask` and `get_finalists`.
+    The only state is the list of results. The model of each `ask` and `get_finalists` is a function of it.
     """
 
     max_population_size = 2000
@@ -116,6 +131,7 @@ class SurrogateSearch(Search):
         self._scores: list[float] = []
         self._trial_indices: list[int] = []
         self._told_count = 0
+        self._select_model = lru_cache(1)(self._fit_hyperparameters)
         self._min_result_count = INITIAL_SAMPLE_COUNT
         self._snap_genes: Callable[[FloatArray], FloatArray] = np.asarray
 
@@ -175,21 +191,33 @@ class SurrogateSearch(Search):
     def _sample_latin_hypercube(self, count: int, seed: int) -> FloatArray:
         return qmc.LatinHypercube(self.gene_count, rng=seed).random(count)
 
-    def _fit_model(self) -> tuple[GaussianProcess, FloatArray]:
-        """Return the model, and its training vectors by descending posterior mean, without failed ones if possible."""
-        all_scores = np.array(self._scores)
-        indices = _select_training_indices(all_scores)
-        genes = np.array([self._genes[index] for index in indices])
-        scores = all_scores[indices]
-        trial_indices = np.array(self._trial_indices)[indices]
+    def _select_training_set(self, result_count: int) -> tuple[FloatArray, FloatArray, NDArray[np.intp]]:
+        """Return genes, scores and trial indices, from the history and the first `result_count` results."""
+        scores = np.array(self._scores[: len(self._scores) - self._told_count + result_count])
+        indices = _select_training_indices(scores)
+        return (
+            np.array([self._genes[index] for index in indices]),
+            scores[indices],
+            np.array(self._trial_indices)[indices],
+        )
+
+    def _fit_hyperparameters(self, result_count: int) -> _ModelChoice:
+        genes, scores, trial_indices = self._select_training_set(result_count)
         model = GaussianProcess(genes, _compute_normal_scores(scores), trial_indices)
         # A seed on which every call fails says nothing about which genes collapse.
         is_own = (trial_indices >= 0) & np.isin(trial_indices, trial_indices[scores > -np.inf])
-        if _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
-            model = GaussianProcess(genes, _standardize_scores(scores), trial_indices)
-            smooth_model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
-            if model.compute_validation_error() > MAX_ERROR_RATIO * smooth_model.compute_validation_error():
-                model = smooth_model
+        if not _has_collapses(scores[is_own], model.predict_mean(genes)[is_own]):
+            return _ModelChoice(_compute_normal_scores, model.parameters)
+        model = GaussianProcess(genes, _standardize_scores(scores), trial_indices)
+        smooth_model = GaussianProcess(genes, _standardize_scores(scores), trial_indices, MEAN_PRIOR)
+        is_smooth = model.compute_validation_error() > MAX_ERROR_RATIO * smooth_model.compute_validation_error()
+        return _ModelChoice(_standardize_scores, (smooth_model if is_smooth else model).parameters)
+
+    def _fit_model(self) -> tuple[GaussianProcess, FloatArray]:
+        """Return the model, and its training vectors by descending posterior mean, without failed ones if possible."""
+        compute_targets, parameters = self._select_model(_find_refit_count(self._told_count))
+        genes, scores, trial_indices = self._select_training_set(self._told_count)
+        model = GaussianProcess(genes, compute_targets(scores), trial_indices, parameters)
         succeeded = scores > -np.inf
         if succeeded.any():
             genes = genes[succeeded]
