@@ -1,8 +1,6 @@
 """Drawing the figures of stored results, from their files alone."""
 
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -18,13 +16,7 @@ from evolve.storage.run import Run
 from sim.support.errors import InputError
 from sim.support.validation import require_known
 lazy from evolve.reporting.figures.comparison import draw_comparison_figures
-lazy from evolve.reporting.figures.history import History
-lazy from evolve.reporting.figures.run import (
-    draw_champion_figures,
-    draw_population_figures,
-    draw_run_figures,
-    read_histories,
-)
+lazy from evolve.reporting.figures.run import draw_run_figures
 lazy from evolve.reporting.figures.style import NotebookFigure
 
 
@@ -37,11 +29,11 @@ class SavedFigures(dict[str, "NotebookFigure"]):
         return "\n".join(map(str, self.paths))
 
 
-def _label_runs(runs: list[Run]) -> dict[str, Run]:
+def label_runs(runs: list[Run]) -> dict[str, Run]:
     return dict(zip(create_labels([run.record for run in runs]), runs, strict=True))
 
 
-def _encode_figures(figures: Mapping[str, NotebookFigure], figure_format: str = "png") -> dict[str, bytes]:
+def encode_figures(figures: Mapping[str, NotebookFigure], figure_format: str = "png") -> dict[str, bytes]:
     return {f"{name}.{figure_format}": figure.encode(figure_format) for name, figure in figures.items()}
 
 
@@ -51,25 +43,7 @@ def _draw_figures(results: list[Run | Comparison]) -> dict[str, NotebookFigure]:
     runs = [result for result in results if isinstance(result, Run)]
     if not runs or len(runs) < len(results):
         raise InputError(f"plot takes one comparison, or one or more runs, not {results}")
-    return draw_run_figures(_label_runs(runs))
-
-
-@contextmanager
-def plot_concurrently(run_directory: Path) -> Iterator[None]:
-    """Save the figures of a run whose log is complete, after the body has stored its champion.
-
-    matplotlib uses one core, so the figures that need no champion are drawn in a thread while the body simulates.
-    """
-
-    def plot_population() -> tuple[dict[str, History], dict[str, bytes]]:
-        histories = read_histories(_label_runs([Run(run_directory)]))
-        return histories, _encode_figures(draw_population_figures(histories))
-
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(plot_population)
-        yield
-    histories, contents = future.result()
-    write_outputs(run_directory, _encode_figures(draw_champion_figures(histories)) | contents)
+    return draw_run_figures(label_runs(runs))
 
 
 @declare_command(PlotOptions, 'evolve.plot("runs/first")["score"]')
@@ -95,7 +69,7 @@ def plot(*folders: str | PathLike[str], **raw_options: Unpack[PlotOptions]) -> S
         directory = Path(options["out"])
     else:
         directory = results[0].folder if len(results) == 1 else create_output_directory("overlay")
-    contents = _encode_figures(figures, figure_format)
+    contents = encode_figures(figures, figure_format)
     write_outputs(directory, contents)
     figures.paths = [directory / name for name in contents]
     return figures

@@ -9,6 +9,7 @@ from msgspec.structs import replace as replace_fields
 from evolve.api.command import declare_command
 from evolve.api.compare import execute_comparison
 from evolve.api.lifecycle import resume_experiment, validate_evaluators
+from evolve.api.plotter import open_plotter
 from evolve.api.run import execute_run
 from evolve.experiment.runner import Callback
 from evolve.experiment.spec import RunSpec
@@ -58,13 +59,16 @@ def _resume_run(run: Run, options: ResumeOptions, callback: Callback | None) -> 
     is_contender = is_comparison(directory.resolve().parent.parent)
     if is_contender and (run.has_champion or options.keys() & {"generations", "budget"}):
         raise InputError(f"{directory} is part of a comparison, whose tables would no longer match it: resume a copy")
-    with resume_experiment(directory, run.record, options, callback, run.journal_directory) as experiment:
+    with (
+        open_plotter() as plotter,
+        resume_experiment(directory, run.record, options, callback, run.journal_directory) as experiment,
+    ):
         run = Run(directory)
         spec = create_resumed_spec(run, experiment.code, options)
         validate_evaluators(spec)
         verify_runs([(run, spec)], experiment.executor)
         _update_record(run, spec)
-        run = execute_run(experiment, spec)
+        run = execute_run(experiment, spec, plotter)
         _refresh_outputs(run)
     return run
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Unpack
 
 from evolve.api.command import declare_command
+from evolve.api.plotter import Plotter, open_plotter
 from evolve.inputs.config import resolve_options
 from evolve.options import RunOptions
 lazy from evolve.api.lifecycle import Experiment, start_experiment
-lazy from evolve.api.plot import plot_concurrently
 lazy from evolve.api.report import write_report
 lazy from evolve.evaluation.executor import Executor
 lazy from evolve.experiment.runner import Callback, complete_search, complete_selection, estimate_run_cost
@@ -22,7 +22,7 @@ lazy from evolve.storage.records import require_storable
 lazy from evolve.storage.run import Run
 
 
-def execute_run(experiment: Experiment, spec: RunSpec) -> Run:
+def execute_run(experiment: Experiment, spec: RunSpec, plotter: Plotter) -> Run:
     """Complete a run, draw its figures, and rewrite its report if it has one."""
     directory = experiment.directory
     with (
@@ -34,11 +34,15 @@ def execute_run(experiment: Experiment, spec: RunSpec) -> Run:
     ):
         stored_run = Run(directory)
         loop = complete_search(stored_run, spec, context)
-        plotting.enter_context(plot_concurrently(directory))
+        plotting.enter_context(plotter(directory))
         finished_run = complete_selection(stored_run, loop, context)
     if (directory / REPORT_FILE).exists():
         write_report(finished_run, experiment.code)
     return finished_run
+
+
+def _get_label(spec: RunSpec) -> str:
+    return get_title(spec.record)
 
 
 def _create_spec(options: RunOptions, executor: Executor, worker_count: int) -> RunSpec:
@@ -65,9 +69,9 @@ def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) 
     options = resolve_options(RunOptions, raw_options)
     if "out" in options:
         require_unused_directory(Path(options["out"]))
-    with start_experiment(_create_spec, lambda spec: get_title(spec.record), None, options, callback) as (
-        experiment,
-        spec,
+    with (
+        open_plotter() as plotter,
+        start_experiment(_create_spec, _get_label, None, options, callback) as (experiment, spec),
     ):
         Run(experiment.directory).log.create()
-        return execute_run(experiment, spec)
+        return execute_run(experiment, spec, plotter)

@@ -15,6 +15,9 @@ RACE_BUDGET_FRACTION = 0.15  # of the search's evaluations
 MAX_ROUND_COUNT = 5
 MIN_ROUND_TRIAL_COUNT = 4
 MAX_ROUND_TRIAL_COUNT = 24  # with few entrants left, preparing a trial costs more than evaluating them
+MIN_SETTLING_TRIAL_COUNT = 12
+USEFUL_GAIN_FRACTION = 0.1  # of a trial's standard deviation: the standard error of a score on 100 held-out trials
+SETTLING_QUANTILE = 1.65  # one-sided, at 95%
 
 
 class RaceRound(NamedTuple):
@@ -43,6 +46,15 @@ def list_entrants(finalists: FloatArray, controls: FloatArray, rounds: Sequence[
     return drop_duplicate_rows(np.vstack([finalists[: rounds[0].candidate_count], controls]))
 
 
+def is_settled(scores: FloatArray) -> bool:
+    """Return whether no rival can be usefully better than the leader, whose scores are the first column."""
+    if len(scores) < MIN_SETTLING_TRIAL_COUNT:
+        return False
+    gains = scores[:, 1:] - scores[:, :1]
+    upper_limits = gains.mean(axis=0) + SETTLING_QUANTILE * gains.std(axis=0, ddof=1) / len(scores) ** 0.5
+    return bool((upper_limits <= USEFUL_GAIN_FRACTION * scores[:, 0].std(ddof=1)).all())  # false after a failed call
+
+
 def run_race(
     batches: BatchEvaluator,
     spec: EvaluationSpec,
@@ -62,14 +74,17 @@ def run_race(
     successful_totals = np.zeros(len(entrants))
     trial_counts = np.zeros(len(entrants), int)
     failure_counts = np.zeros(len(entrants), int)
-    next_trial = 0
+    score_table = np.empty((0, len(entrants)))
     for candidate_count, trial_count in [rounds[0]._replace(candidate_count=len(entrants)), *rounds[1:]]:
         remaining = ranking[:candidate_count]
-        trial_indices = range(next_trial, next_trial + trial_count)
-        next_trial = trial_indices.stop
+        if is_settled(score_table[:, remaining]):
+            break
+        trial_indices = range(len(score_table), len(score_table) + trial_count)
         outcome = batches.evaluate_candidates(spec.evaluator, entrants[remaining], SeedStream.RACE, trial_indices)
         scores = spec.compute_scores(outcome)
         spec = spec.with_earlier_scores(scores)
+        score_table = np.pad(score_table, ((0, trial_count), (0, 0)))
+        score_table[-trial_count:, remaining] = scores
         successful_totals[remaining] += np.nansum(scores, axis=0)
         trial_counts[remaining] += trial_count
         failure_counts[remaining] += np.isnan(scores).sum(axis=0)

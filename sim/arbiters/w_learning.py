@@ -126,8 +126,9 @@ def initialize_w(
     row_rewards = np.repeat(arbiter_states["rewards"], table_layout.sizes, axis=1)
     arbiter_states["w"] = row_rewards * rng.uniform(-0.01, 0, table_layout.row_count)
     # The lowest W never leads, and an infinite count makes its step size 0, so the rollout needs no test.
-    arbiter_states["w"][row_rewards == 0] = np.finfo(arbiter_states["w"].dtype).min
-    arbiter_states["w_update_counts"][row_rewards == 0] = np.inf
+    is_disabled = row_rewards == 0
+    arbiter_states["w"][is_disabled] = np.finfo(arbiter_states["w"].dtype).min
+    arbiter_states["w_update_counts"][is_disabled] = np.inf
 
 
 W_LEARNING = Arbiter[WState](

@@ -56,10 +56,12 @@ class SpaceLayout:
         values: list[int] = []
         try:
             for path in self.paths:
-                part = np.asarray(reduce(getitem, path, observation))
-                if part.dtype.kind not in "biu" and not np.all(np.isfinite(part) & (part == np.floor(part))):
-                    break
-                values += part.astype(np.int64, copy=False).ravel().tolist()
+                part = np.asarray(reduce(getitem, path, observation) if path else observation)
+                if part.dtype.kind != "i":
+                    if part.dtype.kind not in "bu" and not np.all(np.isfinite(part) & (part == np.floor(part))):
+                        break
+                    part = part.astype(np.int64)
+                values += part.tolist() if part.ndim == 1 else part.ravel().tolist()
         except LookupError, TypeError, ValueError:
             values = []
         if len(values) != len(self.column_names):

@@ -14,7 +14,8 @@ def rendering():
 def skip_rendering(request, monkeypatch):
     """Omit the figures and reports that end each run and comparison, which take most of a small one's time."""
     if "rendering" not in request.fixturenames:
-        monkeypatch.setattr("evolve.api.run.plot_concurrently", nullcontext)
+        for module in ("run", "resume"):
+            monkeypatch.setattr(f"evolve.api.{module}.open_plotter", lambda: nullcontext(nullcontext))
         monkeypatch.setattr("evolve.api.compare.write_report", lambda comparison, code: None)
 
 

@@ -112,7 +112,9 @@ def create_panels(
     for index, title in enumerate(titles):
         axes = _style_axes(figure.add_subplot(grid[index], sharey=panels[0] if share_y and panels else None))
         lines = _wrap_title(title, TITLE_LENGTH // column_count)
-        axes.set_title(escape_math("\n".join(lines)), fontsize=9 if len(lines) == 1 else 8)
+        axes.set_title(escape_math("\n".join(lines)), fontsize=9 if len(lines) == 1 else 8, y=1)
+        for axis in (axes.xaxis, axes.yaxis):  # matplotlib would measure every tick to position the empty label
+            axis.set_label_coords(0, 0)
         axes.tick_params(labelleft=not share_y or index % column_count == 0, labelsize=8)
         panels.append(axes)
     figure.supxlabel(escape_math(x_label), y=0.58 / height, fontsize=10)

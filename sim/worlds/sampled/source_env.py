@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 from operator import add
 from typing import Any, NamedTuple, Self
@@ -81,6 +81,9 @@ class CheckedEnvironment:
         self.event_count = math.prod(self.reward_shape) + len(terms.metrics)
         self.declared_time_limit = self._env.spec.max_episode_steps if self._env.spec else None
         self._max_steps = MAX_TIME_LIMIT if self.declared_time_limit else MAX_UNDECLARED_STEPS
+        # Decided once, because these tests would take a tenth of a simple environment's step.
+        self._has_terms = bool(terms)
+        self._may_contain_mask = isinstance(self._env.observation_space, gymnasium.spaces.Dict)
         self._step_count = 0
         self._observation: Any = None
 
@@ -92,7 +95,9 @@ class CheckedEnvironment:
 
     def _read_state(self, observation: Any, info: dict[str, Any], done: bool) -> State:
         layout = self.layout
-        mask = find_action_mask(observation, info.get("action_mask"))
+        mask = info.get("action_mask")
+        if self._may_contain_mask:
+            mask = find_action_mask(observation, mask)
         permitted = layout.all_actions if mask is None else parse_action_mask(mask, layout.action_count)
         if not permitted and not done:
             raise InputError(f"gym:{self.name}: action_mask permits no action at observation {observation!r}")
@@ -101,14 +106,14 @@ class CheckedEnvironment:
     def reset(self, seed: int | None) -> State:
         self._step_count = 0
         observation, info = self._env.reset(seed=seed)
-        if self.terms:
+        if self._has_terms:
             self._observation = deepcopy(observation)
         return self._read_state(observation, info, done=False)
 
     def _read_rewards(self, reward: Any) -> list[float]:
         rewards = np.asarray(reward, np.float64)
-        values: list[float] = rewards.ravel().tolist()
-        if rewards.shape != self.reward_shape or not all(map(math.isfinite, values)):
+        values: list[float] = rewards.tolist() if rewards.ndim == 1 else rewards.ravel().tolist()
+        if rewards.shape != self.reward_shape or not math.isfinite(sum(values)):
             expected = (
                 f"{self.reward_shape[0]} finite numbers, as in reward_space"
                 if self.reward_shape
@@ -129,7 +134,7 @@ class CheckedEnvironment:
             )
         values = self._read_rewards(reward)
         state = self._read_state(observation, info, done)
-        if self.terms:
+        if self._has_terms:
             transition = Transition(
                 observation=self._observation,
                 action=action,
@@ -182,16 +187,13 @@ class GymSourceEnvironment:
     def user_code(self) -> list[Any]:
         return [*self.terms.rewards.values(), *self.terms.metrics.values()]
 
-    def _add_events(self, totals: list[float], step: EnvironmentStep) -> list[float]:
-        """Lists, because NumPy's overhead would exceed the cost of a simple environment's step."""
-        return list(map(add, totals, step.values[len(self.terms.rewards) :], strict=True))
-
     def evaluate_policy(self, select_action: ActionSelector, seed: int, episode_count: int) -> NDArray[np.float64]:
         with _evaluation_lock, CheckedEnvironment(self.name, self.factory, self.terms) as env:
             totals = [0.0] * env.event_count
             for episode in range(episode_count):
-                for _, step in _run_episode(env, select_action, _start_episode(env, seed, episode)):
-                    totals = self._add_events(totals, step)
+                steps = _run_episode(env, select_action, _start_episode(env, seed, episode))
+                columns = list(zip(*(step.values for _, step in steps), strict=True))[len(self.terms.rewards) :]
+                totals = [reduce(add, column, total) for column, total in zip(columns, totals, strict=True)]
         return np.array([total / episode_count for total in totals])
 
     def get_render_modes(self) -> list[str]:
@@ -203,20 +205,20 @@ class GymSourceEnvironment:
         with use_headless_drivers(), CheckedEnvironment(self.name, factory, self.terms) as env:
             for episode in count():
                 state = _start_episode(env, seed, episode)
-                totals = [0.0] * env.event_count
+                totals = np.zeros(env.event_count)
                 yield RenderedStep(
                     picture=env.render(),
                     episode_step=0,
                     observation=state.values,
                     action=None,
-                    event_totals=np.array(totals),
+                    event_totals=totals,
                 )
                 for episode_step, (action, step) in enumerate(_run_episode(env, select_action, state), 1):
-                    totals = self._add_events(totals, step)
+                    totals = totals + step.values[len(self.terms.rewards) :]
                     yield RenderedStep(
                         picture=env.render(),
                         episode_step=episode_step,
                         observation=step.state.values,
                         action=env.layout.action_start + action,
-                        event_totals=np.array(totals),
+                        event_totals=totals,
                     )

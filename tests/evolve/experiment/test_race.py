@@ -3,7 +3,7 @@ import pytest
 
 from evolve.evaluation.batches import SimulationBatches
 from evolve.evaluation.executor import Executor
-from evolve.experiment.race import RaceRound, plan_race_rounds, run_race
+from evolve.experiment.race import RaceRound, is_settled, plan_race_rounds, run_race
 from tests.evolve.analytic_evaluator import OPTIMUM, compute_distance, create_analytic_spec
 
 ROUNDS = [RaceRound(candidate_count=4, trial_count=3), RaceRound(candidate_count=2, trial_count=5)]
@@ -35,3 +35,21 @@ def test_controls_enter_race_once_beside_finalists():
     result = race_multiples_of_optimum([5, 2, 4, 3], [1, 2])
     assert result.rewards.tolist() == np.outer([1, 2, 3, 4, 5], OPTIMUM).tolist()
     assert result.trial_counts == [8, 8, 3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("rival_gain", "noise", "trial_count", "expected"),
+    [(-1, 0.5, 20, True), (0, 0, 20, True), (-0.01, 1, 20, False), (-1, 0.5, 8, False), (np.nan, 0, 20, False)],
+)
+def test_race_is_settled_only_if_no_rival_can_be_usefully_better(rival_gain, noise, trial_count, expected):
+    leader = np.linspace(-2, 2, trial_count)
+    rival = leader + rival_gain + noise * np.resize([1, -1], trial_count)
+    assert is_settled(np.column_stack([leader, leader - 5, rival])) == expected
+
+
+def test_settled_race_skips_its_remaining_rounds():
+    batches = SimulationBatches(executor=Executor(1), seed=1)
+    finalists = np.outer([4, 1, 3, 2], OPTIMUM)
+    rounds = [RaceRound(4, 12), RaceRound(2, 24)]
+    result, _ = run_race(batches, create_analytic_spec().evaluation, finalists, finalists[:0], rounds)
+    assert (result.rewards[0].tolist(), result.trial_counts) == (list(OPTIMUM), [12] * 4)

@@ -150,3 +150,16 @@ def test_search_maximizes_the_mean_when_some_seeds_collapse():
         return search.get_finalists()[0, 0]
 
     assert np.median([find_champion(seed) for seed in range(7)]) < 0.1
+
+
+@pytest.mark.slow
+def test_long_search_seldom_refits_and_still_depends_only_on_its_results(monkeypatch):
+    monkeypatch.setattr(surrogate, "MAX_TRAINING_SIZE", 64)
+    batches = np.random.default_rng(1).random((19, 8, 2))
+    continuous, replayed = (SurrogateSearch(8, np.empty((0, 2))) for _ in range(2))
+    for genes in batches:
+        for search in (continuous, replayed):
+            search.tell(genes, -((genes - 0.3) ** 2).sum(axis=1, keepdims=True))
+        proposal = continuous.ask(1)
+    assert np.array_equal(replayed.ask(1), proposal)
+    assert continuous._select_model.cache_info().hits >= 3
