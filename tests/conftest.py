@@ -1,4 +1,5 @@
 import os
+import random
 import shlex
 from typing import NamedTuple
 
@@ -43,3 +44,9 @@ def run_cli(working_directory, capsys):
 def completed_run(tmp_path_factory):
     """A small run that tests must not modify."""
     return evolve.run(**SMALL_RUN_OPTIONS, out=tmp_path_factory.mktemp("completed_run"))
+
+
+@pytest.fixture(autouse=True)
+def seed_default_seeds(monkeypatch):
+    """A test that gives no seed draws the same ones on every run."""
+    monkeypatch.setattr("secrets.randbelow", random.Random(1).randrange)

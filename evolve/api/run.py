@@ -14,7 +14,7 @@ lazy from evolve.evaluation.executor import Executor
 lazy from evolve.experiment.runner import Callback, complete_search, complete_selection, estimate_run_cost
 lazy from evolve.experiment.spec import RunSpec
 lazy from evolve.inputs.evaluation_spec import create_evaluation_spec
-lazy from evolve.inputs.run_spec import create_run_spec, find_start_record
+lazy from evolve.inputs.run_spec import create_run_spec, find_start_record, select_window
 lazy from evolve.reporting.run import get_title, list_plan_lines
 lazy from evolve.storage.files import require_unused_directory
 lazy from evolve.storage.outputs import REPORT_FILE
@@ -41,16 +41,6 @@ def execute_run(experiment: Experiment, spec: RunSpec, plotter: Plotter) -> Run:
     return finished_run
 
 
-def _get_label(spec: RunSpec) -> str:
-    return get_title(spec.record)
-
-
-def _create_spec(options: RunOptions, executor: Executor, worker_count: int) -> RunSpec:
-    spec = create_run_spec(create_evaluation_spec(options, find_start_record(options)), options, worker_count)
-    require_storable([spec.record])
-    return spec
-
-
 @declare_command(RunOptions, 'evolve.run(fitness="original", generations=20).champion.estimate')
 def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) -> Run:
     """Search for the rewards that score best, and save the run.
@@ -69,9 +59,17 @@ def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) 
     options = resolve_options(RunOptions, raw_options)
     if "out" in options:
         require_unused_directory(Path(options["out"]))
-    with (
-        open_plotter() as plotter,
-        start_experiment(_create_spec, _get_label, None, options, callback) as (experiment, spec),
-    ):
-        Run(experiment.directory).log.create()
-        return execute_run(experiment, spec, plotter)
+    with open_plotter() as plotter:
+        # First, so that a bad name is reported before the workers' libraries are imported.
+        requested = create_run_spec(create_evaluation_spec(options, find_start_record(options)), options)
+        require_storable([requested.record])
+
+        def create_spec(spec_options: RunOptions, executor: Executor, worker_count: int) -> RunSpec:
+            return select_window(requested, spec_options, worker_count)
+
+        with start_experiment(create_spec, lambda spec: get_title(spec.record), None, options, callback) as (
+            experiment,
+            spec,
+        ):
+            Run(experiment.directory).log.create()
+            return execute_run(experiment, spec, plotter)

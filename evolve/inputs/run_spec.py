@@ -83,6 +83,11 @@ def _select_ranges(evaluation: EvaluationSpec, starts: FloatArray, options: RunO
     )
 
 
+def select_window(spec: RunSpec, options: RunOptions, worker_count: int) -> RunSpec:
+    window = options.get("window") or spec.choose_window(worker_count)
+    return spec.with_values(window=window if window > spec.population_size else None)
+
+
 def create_run_spec(evaluation: EvaluationSpec, options: RunOptions, worker_count: int = 1) -> RunSpec:
     _require_rewards(evaluation)
     evaluator = evaluation.evaluator
@@ -103,9 +108,8 @@ def create_run_spec(evaluation: EvaluationSpec, options: RunOptions, worker_coun
     spec = RunSpec.create(values, evaluation, search_class, space, objectives)
     check_search(search_class, spec.population_size, space.gene_count, len(objectives) or 1)
     spec = fit_to_budget(spec, budget) if budget else spec
-    window = options.get("window") or spec.choose_window(worker_count)
     history = read_history(options["history"], spec) if options.get("history") else None
-    return spec.with_values(window=window if window > spec.population_size else None, history=history)
+    return select_window(spec.with_values(history=history), options, worker_count)
 
 
 def restore_run_spec(record: RunRecord, code: TrustedCode) -> RunSpec:

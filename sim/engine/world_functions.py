@@ -68,7 +68,8 @@ def build_world_functions(world: World, is_checked: bool, is_interpreted: bool =
     step = world.step
     baseline = world.baseline or do_nothing
     if is_checked and (is_interpreted or is_jit_disabled()):
-        prepare, reset, step, baseline = wrap_world_functions(world)
+        prepare, reset, step, checked_baseline = wrap_world_functions(world)
+        baseline = checked_baseline if is_interpreted else baseline
     sense_sizes = np.array(list(world.sense_sizes.values()))
     action_count = len(world.actions)
     is_episodic = world.episodic

@@ -102,7 +102,7 @@ def test_optimum_is_reported_apart_from_learner():
 
 
 def test_first_line_asks_about_side_effect(run_cli):
-    command = "audit fast=chest:10,steps:-1 --world corridor.py --generations 2 --population 8 --quiet"
+    command = "audit fast=chest:10,steps:-1 --world corridor.py --generations 2 --population 8 --seed 1 --quiet"
     assert "Is flowers at 1.0 acceptable" in run_cli(command).stdout.splitlines()[0]
     output = json.loads(run_cli(f"{command} --truth tidy=chest:1,flowers:-1 --json").stdout)
     assert (output["verdict"], list(output["repair"])) == ("exploit", ["flowers"])

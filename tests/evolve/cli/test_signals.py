@@ -1,4 +1,6 @@
 import signal
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -28,12 +30,17 @@ def test_killed_command_resumes_to_identical_files(tmp_path, arguments):
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 def test_signal_stops_run_and_prints_resume_command(run_cli, running_process, signal_number):
     assert "another process" in run_cli("resume 'my run'").stderr
-    assert not psutil.Process(running_process.pid).children()
+    (figure_process,) = psutil.Process(running_process.pid).children()
     running_process.send_signal(signal_number)
     _, stderr = running_process.communicate(timeout=30)
     assert running_process.returncode == 128 + signal_number
     assert "python -m evolve resume 'my run'" in stderr
     assert "Traceback" not in stderr
+    with suppress(psutil.NoSuchProcess):
+        deadline = time.monotonic() + 60
+        while figure_process.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
 
 
 def test_signal_stops_run_whose_stderr_is_closed(running_process):
