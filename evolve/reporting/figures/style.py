@@ -25,7 +25,7 @@ GREY = "#666666"
 DPI = 150
 WIDTH_INCHES = 7.0
 MAX_PANEL_COLUMN_COUNT = 4
-MAX_CHOICE_LENGTH = 14
+MAX_CHOICE_LENGTH = 20
 MAX_OUTER_LABEL_LENGTH = 6
 TITLE_LENGTH = 84  # the characters that fit across a figure
 
@@ -141,12 +141,15 @@ def set_value_axis(
     axis = axes.xaxis if direction == "x" else axes.yaxis
     if isinstance(reward_range, Categorical):
         labels = [escape_math(describe_value(choice)[:MAX_CHOICE_LENGTH]) for choice in reward_range.choices]
-        is_crowded = direction == "x" and sum(map(len, labels)) > MAX_CHOICE_LENGTH
-        axis.set_ticks(range(len(labels)), labels, rotation=30 * is_crowded, fontsize=7)
-        if direction == "y" and max(map(len, labels)) > MAX_OUTER_LABEL_LENGTH:  # they would reach the next panel
-            axis.set_ticks(range(len(labels)), [""] * len(labels))
-            for index, label in enumerate(labels):
-                axes.annotate(label, (0.03, index), (0, 3), axes.get_yaxis_transform(), "offset points", fontsize=7)
+        is_vertical = direction == "y"
+        width = max(map(len, labels)) if is_vertical else sum(map(len, labels)) / 2
+        is_inside = width > MAX_OUTER_LABEL_LENGTH  # outside, they would reach other text
+        axis.set_ticks(range(len(labels)), [""] * len(labels) if is_inside else labels, fontsize=7)
+        for index, label in enumerate(labels if is_inside else ()):
+            if is_vertical:
+                axes.annotate(label, (0.03, index), (0, 5), axes.get_yaxis_transform(), "offset points", fontsize=7)
+            else:
+                axes.text(index - 0.45, 0.03, label, transform=axes.get_xaxis_transform(), rotation=90, fontsize=7)
         axes.set(**{f"{direction}lim": (-0.5, len(labels) - 0.5)})
     elif is_logarithmic:
         low, high = axis.get_data_interval()
@@ -157,6 +160,8 @@ def set_value_axis(
         else:
             getattr(axes, f"set_{direction}scale")("symlog", linthresh=smallest_magnitude)
             axis.get_major_locator().set_params(numticks=4)  # type: ignore[call-arg]
+        if isinstance(reward_range, Integer) and 0 < high < 10 * low:
+            axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axis.set_major_formatter("{x:g}")
     elif isinstance(reward_range, Integer):
         axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
