@@ -155,7 +155,11 @@ def _load_or_compile(dispatcher: Any, signature: Any, directory: Path, has_user_
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir()
         numba_internals.set_cache_directory(dispatcher, directory, needs_numba_library=has_user_code)
-        dispatcher.compile(signature)
+        try:
+            dispatcher.compile(signature)
+        except ImportError:  # a cached kernel needs its functions' modules, and one from `runpy` cannot be imported
+            numba_internals.clear_disk_cache(dispatcher)
+            dispatcher.compile(signature)
         if dispatcher.stats.cache_misses:
             checksum_path.write_bytes(_compute_checksum(directory))
 

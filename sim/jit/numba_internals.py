@@ -71,6 +71,10 @@ def set_cache_directory(dispatcher: Any, directory: Path, *, needs_numba_library
         numba.config.CACHE_DIR = previous_directory
 
 
+def clear_disk_cache(dispatcher: Any) -> None:
+    dispatcher._cache.flush()
+
+
 def clear_compiled_overloads(functions: Iterable[FunctionType]) -> None:
     """Discard what numba has compiled for these `register_jitable` functions."""
     cpu_target.typing_context.refresh()

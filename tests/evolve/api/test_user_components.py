@@ -9,7 +9,7 @@ import pytest
 import evolve
 from evolve.reporting.method import describe_method
 from sim.support.errors import CodeRequiredError
-from tests.helpers import PROJECT_ROOT, TUG_WORLD, read_result_files
+from tests.helpers import PROJECT_ROOT, TUG_WORLD, read_result_files, run_python
 from tests.user_components import write_user_components
 
 pytestmark = pytest.mark.slow
@@ -145,3 +145,12 @@ def test_run_of_the_first_online_version_opens_and_is_not_continued(run_cli, cap
     with pytest.raises(CodeRequiredError, match="behaviour version 2, and the run had 1"):
         evolve.resume("run", generations=3)
     assert read_result_files("run") == stored_files
+
+
+def test_object_from_unimportable_module_works_in_a_second_process():
+    program = (
+        "import evolve, runpy; arbiter = runpy.run_path('regret.py')['arbiter'];"
+        "print(evolve.score([1, 1], world='tug.py', arbiter=arbiter, trials=1, seed=1, quiet=True).score[0])"
+    )
+    first, second = (run_python("-c", program) for _ in range(2))
+    assert (second.returncode, second.stdout) == (0, first.stdout), second.stderr
