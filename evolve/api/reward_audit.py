@@ -36,7 +36,7 @@ def _evaluate(batches: BatchEvaluator, evaluator: Evaluator, rewards: FloatArray
 
 
 def _restore_objective(record: AuditRecord, options: Mapping[str, Any]) -> Fitness:
-    """Return the function that judges the trained policies. Raise InputError if `options` lack its code."""
+    """Return the function that scores the trained policies. Raise InputError if `options` lack its code."""
     choices = options.get("fitness", [])
     choices = [*(choices if isinstance(choices, list) else [choices]), *filter(None, [options.get("truth")])]
     named = [load_fitness(choice, record.search.world.schema) for choice in choices]

@@ -47,7 +47,7 @@ def list_entrants(finalists: FloatArray, controls: FloatArray, rounds: Sequence[
 
 
 def is_settled(scores: FloatArray) -> bool:
-    """Return whether no rival can be usefully better than the leader, whose scores are the first column."""
+    """Return whether no other entrant can be usefully better than the leader, whose scores are the first column."""
     if len(scores) < MIN_SETTLING_TRIAL_COUNT:
         return False
     gains = scores[:, 1:] - scores[:, :1]

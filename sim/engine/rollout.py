@@ -100,7 +100,7 @@ def build_rollout(
         is_interpreted: Whether it will run in the interpreter, where each store is validated too.
     """
     world = table_layout.world
-    world_functions = build_world_functions(world, is_checked, is_interpreted)
+    world_functions = build_world_functions(world, is_checked, is_interpreted=is_interpreted)
     reset_episode = world_functions.reset_episode
     step_episode = world_functions.step_episode
     select_baseline_action = world_functions.select_baseline_action

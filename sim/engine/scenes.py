@@ -13,7 +13,7 @@ from sim.model.rng import RNG_DTYPE, Seed
 
 
 def _get_scene_kernel(simulator: Simulator) -> Kernel:
-    world_functions = build_world_functions(simulator.world, simulator.is_checked)
+    world_functions = build_world_functions(simulator.world, simulator.is_checked, is_interpreted=False)
     return get_kernel(world_functions.prepare_scenes, simulator.settings_record.dtype)
 
 

@@ -20,7 +20,7 @@ from sim.support.errors import InputError
 @cache
 def _build_kernels(world: World, is_checked: bool, rollout_dtype: np.dtype[Any]) -> tuple[Kernel, Kernel]:
     """Return the reset and step kernels for `rollout_dtype`. They take each record as an array of one element."""
-    world_functions = build_world_functions(world, is_checked)
+    world_functions = build_world_functions(world, is_checked, is_interpreted=False)
     reset_episode = world_functions.reset_episode
     step_episode = world_functions.step_episode
 

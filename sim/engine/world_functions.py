@@ -58,7 +58,7 @@ class WorldFunctions(NamedTuple):
 
 
 @cache
-def build_world_functions(world: World, is_checked: bool, is_interpreted: bool = False) -> WorldFunctions:
+def build_world_functions(world: World, is_checked: bool, *, is_interpreted: bool) -> WorldFunctions:
     """Return the world's adapted functions.
 
     If `is_checked`, they validate their outputs at every step. If also `is_interpreted`, they validate each store.

@@ -84,7 +84,7 @@ def _record_outcome(tables: Tables, row: int, rollout_state: Any, scene: Any, pr
 
 @cache
 def _build_search(world: World, is_checked: bool) -> Callable[..., int]:
-    step_episode = build_world_functions(world, is_checked).step_episode
+    step_episode = build_world_functions(world, is_checked, is_interpreted=False).step_episode
     prepare = world.prepare or do_nothing
     reset = world.reset
     action_count = len(world.actions)

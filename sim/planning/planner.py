@@ -25,7 +25,7 @@ from sim.planning.state_table import EMPTY_SLOT, StateTable, find_slot
 
 @cache
 def _build_episode_runner(world: World, is_checked: bool) -> Callable[..., None]:
-    world_functions = build_world_functions(world, is_checked)
+    world_functions = build_world_functions(world, is_checked, is_interpreted=False)
     reset_episode = world_functions.reset_episode
     step_episode = world_functions.step_episode
     prepare = world.prepare or do_nothing

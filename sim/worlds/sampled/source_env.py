@@ -113,7 +113,7 @@ class CheckedEnvironment:
     def _read_rewards(self, reward: Any) -> list[float]:
         rewards = np.asarray(reward, np.float64)
         values: list[float] = rewards.tolist() if rewards.ndim == 1 else rewards.ravel().tolist()
-        if rewards.shape != self.reward_shape or not math.isfinite(sum(values)):
+        if rewards.shape != self.reward_shape or not all(map(math.isfinite, values)):
             expected = (
                 f"{self.reward_shape[0]} finite numbers, as in reward_space"
                 if self.reward_shape

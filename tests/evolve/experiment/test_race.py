@@ -38,13 +38,13 @@ def test_controls_enter_race_once_beside_finalists():
 
 
 @pytest.mark.parametrize(
-    ("rival_gain", "noise", "trial_count", "expected"),
+    ("entrant_gain", "noise", "trial_count", "expected"),
     [(-1, 0.5, 20, True), (0, 0, 20, True), (-0.01, 1, 20, False), (-1, 0.5, 8, False), (np.nan, 0, 20, False)],
 )
-def test_race_is_settled_only_if_no_rival_can_be_usefully_better(rival_gain, noise, trial_count, expected):
+def test_race_is_settled_only_if_no_entrant_can_be_usefully_better(entrant_gain, noise, trial_count, expected):
     leader = np.linspace(-2, 2, trial_count)
-    rival = leader + rival_gain + noise * np.resize([1, -1], trial_count)
-    assert is_settled(np.column_stack([leader, leader - 5, rival])) == expected
+    entrant = leader + entrant_gain + noise * np.resize([1, -1], trial_count)
+    assert is_settled(np.column_stack([leader, leader - 5, entrant])) == expected
 
 
 def test_settled_race_skips_its_remaining_rounds():
