@@ -1,6 +1,6 @@
 """What evaluations measured."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -25,15 +25,21 @@ class Outcome(NamedTuple):
         rates: Array of shape (..., event_count). NaN marks a metric that a call did not measure.
         shares: Array of shape (..., agent_count): the fraction of steps that each agent led.
         event_names: A world's events, or the metrics that these calls returned.
+        model_rates: If `rates` are from a real environment, those of the same policies in its model.
     """
 
     rates: FloatArray
     shares: FloatArray
     event_names: tuple[str, ...]
+    model_rates: FloatArray | None = None
+
+    def map_arrays(self, function: Callable[[FloatArray], FloatArray]) -> Outcome:
+        model_rates = None if self.model_rates is None else function(self.model_rates)
+        return Outcome(function(self.rates), function(self.shares), self.event_names, model_rates)
 
     def select_vector(self, index: int | slice) -> Outcome:
         """Index the second axis of (trial_count, vector_count, ...) arrays."""
-        return Outcome(self.rates[:, index], self.shares[:, index], self.event_names)
+        return self.map_arrays(lambda values: values[:, index])
 
 
 def select_rates(measured: NamedRates, event_names: Sequence[str]) -> FloatArray:
@@ -54,7 +60,9 @@ def concatenate_outcomes(outcomes: Iterable[Outcome], axis: int = 0) -> Outcome:
     parts = list(outcomes)
     names = list_event_names(parts)
     rates = np.concatenate([select_rates(part, names) for part in parts], axis)
-    return Outcome(rates, np.concatenate([part.shares for part in parts], axis), names)
+    shares = np.concatenate([part.shares for part in parts], axis)
+    model_rates = [part.model_rates for part in parts if part.model_rates is not None]
+    return Outcome(rates, shares, names, np.concatenate(model_rates, axis) if len(model_rates) == len(parts) else None)
 
 
 def tabulate_metrics(metrics: Sequence[Mapping[str, float | None]], *shape: int) -> Outcome:

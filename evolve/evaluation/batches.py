@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from evolve.core.arrays import FloatArray
 from evolve.core.outcome import Outcome, concatenate_outcomes, tabulate_metrics
@@ -14,7 +14,9 @@ from evolve.core.seeds import SeedStream, derive_call_seed, derive_seed
 from evolve.evaluation.evaluator import Baseline, Evaluator, PreparedTrial, TrialEvaluator
 from evolve.evaluation.executor import Executor, IdleCallback
 from evolve.storage.call_journal import CallRecord
-lazy from evolve.calls.pool import CallPool
+
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import
+    from evolve.calls.pool import CallPool
 
 BATCH_COST_PER_JOB = 100_000_000  # between two progress reports
 

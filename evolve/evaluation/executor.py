@@ -106,10 +106,7 @@ class Executor:
         )
         results = self.run_tasks(chain[Callable[[], Outcome | None]](tasks, [on_idle] if on_idle else []))
         outcome = concatenate_outcomes(result for result in results if result is not None)
-        rates, shares = (
-            values.reshape(trial_count, len(rewards), values.shape[-1]) for values in (outcome.rates, outcome.shares)
-        )
-        return outcome._replace(rates=rates, shares=shares)
+        return outcome.map_arrays(lambda values: values.reshape(trial_count, len(rewards), values.shape[-1]))
 
     def prefetch_trials(self, trials: Iterator[PreparedTrial]) -> Iterator[tuple[PreparedTrial, IdleCallback | None]]:
         """Yield each trial with a callback that starts preparing a later one.

@@ -68,9 +68,11 @@ class _SimulatorTrial:
         self.trial.prepare()
 
     def evaluate(self, rewards: FloatArray) -> Outcome:
-        evaluate = evaluate_in_source_environment if self.uses_source_environment else Trial.evaluate
-        outcome = evaluate(self.trial, rewards)
-        return Outcome(rates=outcome.rates, shares=outcome.shares, event_names=tuple(self.trial.simulator.world.events))
+        event_names = tuple(self.trial.simulator.world.events)
+        if not self.uses_source_environment:
+            return Outcome(*self.trial.evaluate(rewards), event_names)
+        rates, in_model = evaluate_in_source_environment(self.trial, rewards)
+        return Outcome(rates, in_model.shares, event_names, model_rates=in_model.rates)
 
 
 @dataclass(frozen=True)

@@ -75,11 +75,10 @@ def _estimate_objectives(spec: RunSpec, outcome: Outcome, members: Sequence[_Mea
     return estimates
 
 
-def _estimate_model_score(batches: BatchEvaluator, spec: RunSpec, rewards: FloatArray) -> Estimate | None:
-    if spec.evaluator.held_out is spec.evaluator:
+def _estimate_model_score(spec: RunSpec, outcome: Outcome) -> Estimate | None:
+    if outcome.model_rates is None:
         return None
-    outcome = batches.evaluate_candidates(spec.evaluator, rewards[None], SeedStream.HELD_OUT, range(spec.record.trials))
-    return estimate_mean(spec.evaluation.compute_scores(outcome))
+    return estimate_mean(spec.evaluation.compute_scores(outcome._replace(rates=outcome.model_rates)))
 
 
 def _count_held_out_trials(spec: RunSpec, vectors: FloatArray, spare_count: int) -> int:
@@ -148,7 +147,7 @@ def _score_champion(
         },
         loopholes=verdict.loopholes,
         verdict=verdict.sentence,
-        in_model=_estimate_model_score(batches, spec, rewards),
+        in_model=_estimate_model_score(spec, champion.outcome),
         front=[member.score for member in front_members],
         front_objectives=_estimate_objectives(spec, outcome, front_members),
     )

@@ -60,7 +60,8 @@ def _call_generations(loop: SearchLoop, batches: CallBatches, is_overdue: Callab
                 pending.popleft()
                 batches.pool.require_success(calls)
                 outcome = tabulate_metrics([call.metrics for call in calls])
-                yield Generation(number, rewards, spec.evaluation.compute_scores(outcome), *outcome)
+                scores = spec.evaluation.compute_scores(outcome)
+                yield Generation(number, rewards, scores, outcome.rates, outcome.shares, outcome.event_names)
 
     numbers = _list_remaining_numbers(loop)
     try:

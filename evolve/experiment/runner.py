@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +21,9 @@ from evolve.experiment.search_loop import SearchLoop
 from evolve.experiment.spec import RunSpec
 from evolve.storage.candidate_log import Generation
 from evolve.storage.run import Run, RunResult, save_run_result
-lazy from evolve.calls.pool import CallPool
+
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import
+    from evolve.calls.pool import CallPool
 
 type Callback = Callable[[Generation], object]
 

@@ -10,6 +10,7 @@ from sim.engine.simulator import Simulator
 from sim.engine.tracing import trace_steps
 from sim.engine.trial import Trial
 from sim.support.errors import ArbiterError, WorldError
+from sim.worlds import BUILTIN_WORLDS
 lazy from sim.model.rendering import get_drawing
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def check_world(simulator: Simulator) -> None:
         ArbiterError: If a user's arbiter fails to compile or run, or is not deterministic.
     """
     check_determinism(simulator)
-    if not simulator.is_checked:
+    if simulator.world_reference in BUILTIN_WORLDS:
         return
     trial = Trial(_limit_phases(simulator, REWARD_CHECK_LIMITS), seed=0)
     policy = Policy(trial, np.ones(len(simulator.weight_names)))

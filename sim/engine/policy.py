@@ -58,6 +58,7 @@ class Policy:
     Args:
         trial: The trial in which to train.
         rewards: The reward vector, with shape (len(trial.simulator.weight_names),).
+        trained: The result of `trial.run_training` for that vector, if it exists already.
 
     Attributes:
         trial: The trial in which it was trained.
@@ -65,16 +66,16 @@ class Policy:
         arbiter_states: An array of one ArbiterState, which holds the candidate's own tables.
     """
 
-    def __init__(self, trial: Trial, rewards: NDArray[np.float64]) -> None:
+    def __init__(self, trial: Trial, rewards: NDArray[np.float64], trained: RecordArray | None = None) -> None:
         if trial.disables_all_agents(rewards):
-            trial = trial.create_random_trial()
+            trial, trained = trial.create_random_trial(), None
         rollout_states = trial.create_rollout_states(1)
         rollout_states["rng"]["counter"] = trial.get_phase_seed(trial.simulator.arbiter.test)
         environment = trial.simulator.world.source_environment
         state = PolicyState(
             trial=trial,
             rewards=rewards,
-            arbiter_states=trial.run_training(rewards[None]),
+            arbiter_states=trial.run_training(rewards[None]) if trained is None else trained,
             rollout_states=rollout_states,
             encoder=environment.encoder if environment else None,
         )
@@ -285,16 +286,17 @@ class Policy:
         return None
 
 
-def evaluate_in_source_environment(trial: Trial, rewards: NDArray[np.float64]) -> CandidateResults:
-    """Like `trial.evaluate`, but if the world is a model of an environment, measure the rates in that environment."""
+def evaluate_in_source_environment(
+    trial: Trial, rewards: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], CandidateResults]:
+    """Return each vector's event rates in the environment that the world models, and `trial.evaluate(rewards)`."""
     environment = trial.simulator.world.source_environment
-    if environment is None:
-        return trial.evaluate(rewards)
+    assert environment
     episode_count = int(trial.simulator.learning["real_episodes"])
-    outcomes = []
-    for reward_vector in rewards:
-        policy = Policy(trial, reward_vector)
-        shares = trial.run_test(policy.arbiter_states).shares
-        rates = environment.evaluate_policy(policy.select_source_action, trial.seed, episode_count)
-        outcomes.append(CandidateResults(rates=rates[None], shares=shares))
-    return CandidateResults.concatenate(outcomes)
+    rates, model_results = [], []
+    for batch in trial.split_candidates(rewards):
+        for vector, trained in zip(batch, trial.run_training(batch)[:, None], strict=True):
+            policy = Policy(trial, vector, trained)
+            model_results.append(policy.trial.run_test(policy.arbiter_states))
+            rates.append(environment.evaluate_policy(policy.select_source_action, trial.seed, episode_count))
+    return np.array(rates), CandidateResults(*map(np.concatenate, zip(*model_results, strict=True)))

@@ -168,7 +168,7 @@ def write_policy(path: Path, state: PolicyState) -> None:
             raise InputError(f"path {path} exists and is not a saved policy: choose another path, or remove it")
         content = io.BytesIO()
         np.savez_compressed(content, allow_pickle=False, **arrays)
-        write_atomically(target, content.getvalue())
+        write_atomically(target, content.getvalue(), is_locked=False)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 

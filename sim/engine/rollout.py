@@ -77,6 +77,7 @@ class RolloutArguments(NamedTuple):
     settings_record: RecordArray
     seed: Seed
     step_limit: int
+    first_step: int = 0
 
 
 @cache
@@ -133,11 +134,13 @@ def build_rollout(
         settings_record: RecordArray,
         seed: Seed,
         step_limit: int,
+        first_step: int,
     ) -> None:
         """Run one episode in each scene, or until each candidate has completed `step_limit` steps.
 
         Each candidate has a lane. The lanes run each stage of a step together, so that the processor overlaps their
         work and predicts the branches that they share. A lane whose episode ends early waits for the others.
+        If `first_step` is not 0, there is one scene, whose episode continues from that step.
         """
         shared_state = shared_record[0]
         settings = settings_record[0]
@@ -149,11 +152,12 @@ def build_rollout(
             running_count = 0
             for lane in lanes:
                 rollout_state = rollout_states[lane]
-                reset_episode(rollout_state, scene, settings, episode_seed)
-                index_state(rollout_state, rollout_state.state_rows)
+                if first_step == 0:
+                    reset_episode(rollout_state, scene, settings, episode_seed)
+                    index_state(rollout_state, rollout_state.state_rows)
                 running_count += not update_waiting(rollout_state, step_limit)
 
-            for episode_step in range(time_limit):
+            for episode_step in range(first_step, time_limit):
                 if running_count == 0:
                     break
                 random_bits = split_seed(arbiter_seed, episode_step)

@@ -26,7 +26,7 @@ from sim.support.errors import ArbiterError, InputError
 from sim.support.files import MEGABYTE
 from sim.support.user_code import call_user_function
 from sim.support.validation import require_known
-from sim.worlds import BUILTIN_WORLDS, WorldChoice, WorldReference, load_world, resolve_world
+from sim.worlds import WorldChoice, WorldReference, load_world, resolve_world
 
 MAX_TABLE_BYTES = 400 * MEGABYTE
 MAX_STATE_BYTES = 64 * MEGABYTE
@@ -165,14 +165,14 @@ class Simulator:
     def arbiter_name(self) -> str:
         return self.arbiter_reference if isinstance(self.arbiter_reference, str) else self.arbiter.name
 
-    @property
+    @cached_property
     def has_user_arbiter(self) -> bool:
         return not isinstance(self.arbiter_reference, str)
 
     @property
     def is_checked(self) -> bool:
-        """Whether the world's outputs are validated at every step. The test suite does that for the built-in worlds."""
-        return self.world_reference not in BUILTIN_WORLDS
+        """Whether the world's outputs are validated at every step. A named world has none of a user's code."""
+        return not isinstance(self.world_reference, str)
 
     @property
     def table_layout(self) -> TableLayout:

@@ -33,34 +33,31 @@ class StepSnapshot(NamedTuple):
 def trace_steps(policy: Policy) -> Iterator[StepSnapshot]:
     """Yield the test's episodes without end, each from step 0 to at most step MAX_TRACED_STEPS.
 
-    The rollout cannot pause, but it is deterministic and a step takes nanoseconds. So each snapshot comes from
-    running the scored rollout again, with a step limit that is one higher. It holds a whole state of the world, so
-    callers should not keep many.
+    They are the steps of the scored rollout, which stops after each. Each `game` is valid until the next step.
     """
     trial = policy.trial
     world = policy.world
     phase = trial.simulator.arbiter.test
-    shared_record = trial.prepare()
     settings = trial.simulator.settings_record[0]
     for episode in count():
+        arbiter_states = trial.isolate_states(policy.arbiter_states)
+        run_episodes = trial.bind_rollout(phase, arbiter_states, trial.prepare(), counts_events=True)
         scenes = trial.get_scenes(phase, episode, 1).copy()  # the caller receives a writable view
+        rollout_states = trial.create_rollout_states(1)
+        fields = {name: rollout_states[name] for name in rollout_states.dtype.names or ()}
+        game = create_game(rollout_states[0], scenes[0], settings, rollout_states[0].rng)
         for episode_step in range(min(world.time_limit, MAX_TRACED_STEPS) + 1):
-            rollout_states = trial.create_rollout_states(1)
-            rollout_states["completed_episodes"] = episode
-            arbiter_states = trial.isolate_states(policy.arbiter_states)
-            trial.run_episodes(
-                phase, rollout_states, arbiter_states, shared_record, scenes, episode_step, counts_events=True
-            )
-            rollout_state = rollout_states[0]
+            fields["completed_episodes"][0], fields["completed_steps"][0] = episode, 0
+            run_episodes(rollout_states, scenes, episode_step, max(0, episode_step - 1))
             yield StepSnapshot(
-                game=create_game(rollout_state, scenes[0], settings, rollout_state.rng),
+                game=game,
                 episode_step=episode_step,
-                senses=rollout_state.sense_values.tolist(),
-                leader=get_leader_name(world, int(rollout_state.leader)),
-                action=int(rollout_state.action),
-                event_totals=rollout_state.event_totals,
+                senses=fields["sense_values"][0].tolist(),
+                leader=get_leader_name(world, int(fields["leader"][0])),
+                action=int(fields["action"][0]),
+                event_totals=fields["event_totals"][0].copy(),
             )
-            if rollout_state.terminated:
+            if fields["terminated"][0]:
                 break
 
 

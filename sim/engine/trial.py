@@ -4,7 +4,7 @@ A candidate's result depends only on the simulator, the seed and its rewards: ne
 """
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
@@ -38,6 +38,9 @@ UNLIMITED = 2**62
 STREAM_COUNT = 4
 SHARED_Q_STREAM, TRAINING_STREAM, TEST_STREAM, INITIALIZATION_STREAM = range(STREAM_COUNT)
 
+type EpisodeRunner = Callable[[RecordArray, RecordArray, int, int], None]
+"""Takes `rollout_states`, `scenes`, `step_limit` and `first_step`, as the rollout does."""
+
 
 class CandidateResults(NamedTuple):
     """The test results of some candidates.
@@ -49,11 +52,6 @@ class CandidateResults(NamedTuple):
 
     rates: NDArray[np.float64]
     shares: NDArray[np.float64]
-
-    @classmethod
-    def concatenate(cls, outcomes: Iterable[CandidateResults]) -> CandidateResults:
-        rates, shares = zip(*outcomes, strict=True)
-        return cls(rates=np.concatenate(rates), shares=np.concatenate(shares))
 
 
 class Trial:
@@ -91,12 +89,16 @@ class Trial:
 
     def evaluate(self, rewards: NDArray[np.float64]) -> CandidateResults:
         """Train and test each row of `rewards`, which has shape (candidate_count, len(simulator.weight_names))."""
-        lane_count = self.simulator.lane_count
-        batches = (rewards[start : start + lane_count] for start in range(0, len(rewards), lane_count))
-        outcome = CandidateResults.concatenate(self.run_test(self.run_training(batch)) for batch in batches)
+        results = [self.run_test(self.run_training(batch)) for batch in self.split_candidates(rewards)]
+        outcome = CandidateResults(*map(np.concatenate, zip(*results, strict=True)))
         for index in np.flatnonzero(self.disables_all_agents(rewards)):
             outcome.rates[index], outcome.shares[index] = self.create_random_trial().evaluate(rewards[index, None])
         return outcome
+
+    def split_candidates(self, rewards: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """Return batches that each fit in one rollout."""
+        lane_count = self.simulator.lane_count
+        return [rewards[start : start + lane_count] for start in range(0, len(rewards), lane_count)]
 
     def disables_all_agents(self, rewards: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Return whether each reward vector is all zero. Such a candidate has no leader, and acts at random."""
@@ -158,47 +160,38 @@ class Trial:
             return prepared_scenes[first_episode:end_episode]
         return create_scenes(self.simulator, self.get_phase_seed(phase), first_episode, episode_count)
 
-    def run_episodes(
-        self,
-        phase: Phase,
-        rollout_states: RecordArray,
-        arbiter_states: RecordArray,
-        shared_record: RecordArray,
-        scenes: RecordArray,
-        step_limit: int,
-        counts_events: bool,
-    ) -> None:
-        """Run one episode in each scene, or until each candidate has completed `step_limit` steps of `phase`."""
+    def bind_rollout(
+        self, phase: Phase, arbiter_states: RecordArray, shared_record: RecordArray, counts_events: bool
+    ) -> EpisodeRunner:
+        """Return the rollout of `phase` for these candidates, with the checks that a user's code needs."""
         simulator = self.simulator
         seed = self.get_phase_seed(phase)
         settings_record = simulator.settings_record
+        is_checked = simulator.is_checked
         is_user_phase = simulator.has_user_arbiter and phase is not SHARED_Q_PHASE
-        compiled_phase = add_checks(phase, simulator.world) if is_user_phase else phase
         rollout = build_rollout(
             simulator.table_layout,
-            compiled_phase,
-            is_checked=simulator.is_checked,
+            add_checks(phase, simulator.world) if is_user_phase else phase,
+            is_checked=is_checked,
             counts_events=counts_events,
             is_lockstep=phase is not SHARED_Q_PHASE and simulator.lane_count > 1,
         )
         kernel = get_kernel(rollout, arbiter_states.dtype, shared_record.dtype)
-        read_only_bytes = scenes.tobytes() + settings_record.tobytes() if simulator.is_checked else None
-        arguments = RolloutArguments(
-            rollout_states=rollout_states,
-            arbiter_states=arbiter_states,
-            shared_record=shared_record,
-            scenes=scenes,
-            settings_record=settings_record,
-            seed=seed,
-            step_limit=step_limit,
-        )
-        with (
-            translate_world_errors(simulator, seed, rollout_states),
-            translate_arbiter_errors(simulator, phase, kernel, arguments) if is_user_phase else nullcontext(),
-        ):
-            kernel(*arguments)
-        if simulator.is_checked and read_only_bytes != scenes.tobytes() + settings_record.tobytes():
-            raise WorldError(f"world {simulator.world.name!r} writes to its scene or settings, which are read-only")
+
+        def run_episodes(rollout_states: RecordArray, scenes: RecordArray, step_limit: int, first_step: int) -> None:
+            read_only_bytes = scenes.tobytes() + settings_record.tobytes() if is_checked else None
+            arguments = RolloutArguments(
+                rollout_states, arbiter_states, shared_record, scenes, settings_record, seed, step_limit, first_step
+            )
+            with (
+                translate_world_errors(simulator, seed, rollout_states),
+                translate_arbiter_errors(simulator, phase, kernel, arguments) if is_user_phase else nullcontext(),
+            ):
+                kernel(*arguments)
+            if is_checked and read_only_bytes != scenes.tobytes() + settings_record.tobytes():
+                raise WorldError(f"world {simulator.world.name!r} writes to its scene or settings, which are read-only")
+
+        return run_episodes
 
     def iterate_phase(
         self,
@@ -211,6 +204,7 @@ class Trial:
         """Run `phase`, yielding one array of rollout states: at the start, and updated after each block of episodes."""
         rollout_states = self.create_rollout_states(len(arbiter_states))
         step_limit, _ = self._get_limits(phase)
+        run_episodes = self.bind_rollout(phase, arbiter_states, shared_record, counts_events)
         while True:
             yield rollout_states
             completed_steps = int(rollout_states["completed_steps"].min())
@@ -218,8 +212,7 @@ class Trial:
             block_size = min(max_block_size, self._get_block_size(phase, completed_steps, completed_episodes))
             if block_size == 0:
                 return
-            scenes = self.get_scenes(phase, completed_episodes, block_size)
-            self.run_episodes(phase, rollout_states, arbiter_states, shared_record, scenes, step_limit, counts_events)
+            run_episodes(rollout_states, self.get_scenes(phase, completed_episodes, block_size), step_limit, 0)
 
     def _run_phase(self, phase: Phase, arbiter_states: RecordArray, shared_record: RecordArray) -> RecordArray:
         *_, rollout_states = self.iterate_phase(phase, arbiter_states, shared_record, counts_events=not phase.update)

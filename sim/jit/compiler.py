@@ -146,7 +146,7 @@ def _compute_checksum(directory: Path) -> bytes:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(directory.rglob("*.nb?")))).digest()
 
 
-def _load_or_compile(dispatcher: Any, signature: Any, directory: Path, has_user_code: bool) -> None:
+def _load_or_compile(dispatcher: Any, signature: Any, directory: Path) -> None:
     checksum_path = directory / CHECKSUM_FILE
     with FileLock(f"{directory}.lock"):
         is_valid = checksum_path.exists() and checksum_path.read_bytes() == _compute_checksum(directory)
@@ -154,7 +154,7 @@ def _load_or_compile(dispatcher: Any, signature: Any, directory: Path, has_user_
             _log_compilation_once()
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir()
-        numba_internals.set_cache_directory(dispatcher, directory, needs_numba_library=has_user_code)
+        numba_internals.set_cache_directory(dispatcher, directory)
         try:
             dispatcher.compile(signature)
         except ImportError:  # a cached kernel needs its functions' modules, and one from `runpy` cannot be imported
@@ -190,6 +190,8 @@ def compile_kernel(function: Any, arguments: tuple[Any, ...]) -> Any:
         renamed, nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=pipelines.KernelCompiler
     )
 
+    if user_functions:
+        numba_internals.register_library_symbols()
     with suppress(OSError):  # an unwritable cache only costs time
-        _load_or_compile(dispatcher, signature, get_cache_directory() / key, has_user_code=bool(user_functions))
+        _load_or_compile(dispatcher, signature, get_cache_directory() / key)
     return dispatcher.compile(signature)

@@ -5,13 +5,14 @@ It wraps the private parts of caching and dispatch, and re-exports the classes t
 """
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 from numba._dynfunc import make_function
-from numba.core import cgutils, ir
+from numba.core import cgutils, entrypoints, ir
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -38,6 +39,7 @@ __all__ = [
     "guard",
     "ir",
     "make_function",
+    "register_library_symbols",
     "register_pass",
     "set_cache_directory",
 ]
@@ -51,22 +53,24 @@ class _DirectoryCache(FunctionCache):  # type: ignore[misc]
         # The directory's name already identifies the code, which numba would do by pickling its closure.
         return codegen.magic_tuple()
 
-
-class _FastLoadingCache(_DirectoryCache):
-    """Skips the import of numba's function library, which takes half a second and which sim's code does not need."""
-
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Skip the import of numba's function library, which takes half a second and which only compiling needs."""
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 
 
-def set_cache_directory(dispatcher: Any, directory: Path, *, needs_numba_library: bool) -> None:
+def register_library_symbols() -> None:
+    """Define the linker symbols that a user's cached code may need: those of hashing, and of numba's extensions."""
+    import_module("numba.cpython.hashing")
+    entrypoints.init_all()
+
+
+def set_cache_directory(dispatcher: Any, directory: Path) -> None:
     """Make `dispatcher` load and save its machine code in `directory`, which must be unique to that code."""
-    cache_class = _DirectoryCache if needs_numba_library else _FastLoadingCache
     previous_directory = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(directory)
     try:
-        dispatcher._cache = cache_class(dispatcher.py_func)
+        dispatcher._cache = _DirectoryCache(dispatcher.py_func)
     finally:
         numba.config.CACHE_DIR = previous_directory
 

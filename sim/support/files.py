@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+lazy from uuid import uuid4
 
 from sim.support.errors import InputError
 
@@ -34,8 +35,9 @@ def add_path_to_os_errors(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from error
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    temporary_path = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
+def write_atomically(path: Path, content: bytes, is_locked: bool = True) -> None:
+    """Under a lock the temporary file has a fixed name, so that the next write removes what a kill has left."""
+    temporary_path = path.with_name(f".{path.name if is_locked else uuid4().hex}{TEMPORARY_SUFFIX}")
     with add_path_to_os_errors(path):
         temporary_path.unlink(missing_ok=True)
         try:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
@@ -52,7 +53,10 @@ class NotebookFigure(Figure):
             if not text.get_text().isascii():
                 text.set_fontfamily(list(dict.fromkeys(["sans-serif", *map(_find_font_family, text.get_text())])))
         content = io.BytesIO()
-        self.savefig(content, format=file_format, dpi=DPI)
+        if file_format == "png":  # `savefig` would draw twice
+            FigureCanvasAgg(self).print_png(content)  # type: ignore[no-untyped-call]
+        else:
+            self.savefig(content, format=file_format)
         return content.getvalue()
 
     def _repr_png_(self) -> bytes:
@@ -77,7 +81,7 @@ def _style_axes(axes: Axes) -> Axes:
 
 
 def create_figure(x_label: str, y_label: str) -> tuple[NotebookFigure, Axes]:
-    figure = NotebookFigure((WIDTH_INCHES, 4.2), layout="constrained")
+    figure = NotebookFigure((WIDTH_INCHES, 4.2), dpi=DPI, layout="constrained")
     return figure, _style_axes(figure.add_subplot(xlabel=escape_math(x_label), ylabel=escape_math(y_label)))
 
 
@@ -98,7 +102,7 @@ def create_panels(
     row_count = math.ceil(len(titles) / column_count)
     extra_line_count = max(len(_wrap_title(title, TITLE_LENGTH // column_count)) for title in titles) - 1
     height = 1.3 + ((1.75 if column_count > 2 or row_count > 1 else 2.6) + 0.16 * extra_line_count) * row_count
-    figure = NotebookFigure((WIDTH_INCHES, height))
+    figure = NotebookFigure((WIDTH_INCHES, height), dpi=DPI)
     margins = {
         "left": 0.115,
         "right": 0.975,

@@ -34,12 +34,10 @@ class _Sampler:
         self._env = env
         self._state_indices: dict[State, int] = {}
         self._novelty: list[dict[int, float]] = []  # for each state, of each permitted action
-        self._visit_counts: Counter[tuple[int, int]] = Counter()
+        self._visit_counts: list[dict[int, int]] = []  # likewise
         self._transitions: Counter[SampledTransition] = Counter()
         self._truncations: list[Truncation] = []
-        self._discovered: dict[
-            SampledTransition, SampledTransition
-        ] = {}  # interns the transitions that `_episodes` holds
+        self._discovered: dict[SampledTransition, SampledTransition] = {}  # interns those in `_episodes`
         self._episodes: list[list[SampledTransition]] = []
         self._step_count = 0
         self._last_discovery_step = 0
@@ -49,6 +47,7 @@ class _Sampler:
         index = self._state_indices.setdefault(state, len(self._novelty))
         if index == len(self._novelty):
             self._novelty.append(dict.fromkeys(state.permitted, UNTRIED_NOVELTY))
+            self._visit_counts.append(dict.fromkeys(state.permitted, 0))
             if index * len(state.values) > MAX_STORED_VALUES:
                 raise InputError(
                     f"gym:{self._env.name} has over {index:,} distinct observations of {len(state.values):,} values, "
@@ -59,25 +58,24 @@ class _Sampler:
     def _update_novelty(self, transition: SampledTransition) -> None:
         state, action, next_state, terminal, _ = transition
         future_novelty = 0 if terminal else NOVELTY_DISCOUNT * max(self._novelty[next_state].values())
-        self._novelty[state][action] = max(1 / self._visit_counts[state, action], future_novelty)
+        self._novelty[state][action] = max(1 / self._visit_counts[state][action], future_novelty)
 
     def _select_action(self, state: int) -> int:
         """Alternate episodes take the least tried action, so that states near the start are sampled well too."""
-        novelty = self._novelty[state]
-        if len(self._episodes) % 2:
-            return max(novelty, key=novelty.__getitem__)
-        return min(novelty, key=lambda action: self._visit_counts[state, action])
+        select, values = (max, self._novelty[state]) if len(self._episodes) % 2 else (min, self._visit_counts[state])
+        return select(values, key=values.__getitem__)
 
     def _record_transition(self, transition: SampledTransition, is_first_step: bool) -> SampledTransition:
-        pair = transition.state, transition.action
+        visit_counts = self._visit_counts[transition.state]
         self._step_count += 1
-        if transition not in self._discovered:
+        interned = self._discovered.setdefault(transition, transition)
+        if interned is transition:
             self._last_discovery_step = self._step_count
-            if is_first_step or self._visit_counts[pair]:
+            if is_first_step or visit_counts[transition.action]:
                 self._last_random_step = self._step_count
-        self._visit_counts[pair] += 1
+        visit_counts[transition.action] += 1
         self._update_novelty(transition)
-        return self._discovered.setdefault(transition, transition)
+        return interned
 
     def _sample_episode(self) -> None:
         state = self._index_state(self._env.reset(None if self._episodes else SEED))
@@ -86,21 +84,15 @@ class _Sampler:
         done = False
         while not done:
             action = self._select_action(state)
-            step = self._env.step(action)
-            transition = SampledTransition(
-                state=state,
-                action=action,
-                next_state=self._index_state(step.state),
-                terminal=step.terminated,
-                values=step.values,
-            )
+            observed, values, terminated, truncated = self._env.step(action)
+            transition = SampledTransition(state, action, self._index_state(observed), terminated, values)
             episode.append(self._record_transition(transition, is_first_step=not episode))
-            if step.truncated:
+            if truncated:
                 self._truncations.append(Truncation(transition=transition, episode_length=len(episode)))
             else:
                 self._transitions[transition] += 1
             state = transition.next_state
-            done = step.terminated or step.truncated
+            done = terminated or truncated
         if len(episode) != self._env.declared_time_limit:
             # The state after an early truncation may never be acted in, so its novelty must not attract the sampler.
             transition = transition._replace(terminal=True)

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from sim.model.observations import State, StateEncoder, find_action_mask, parse_action_mask
 from sim.model.world import MAX_TIME_LIMIT, ActionSelector, RenderedStep
 from sim.support.errors import InputError
+from sim.support.validation import MAX_MAGNITUDE
 from sim.worlds.registration import register_environments
 from sim.worlds.sampled.rendering import RENDER_MODES, capture_picture, make_rendering_environment, use_headless_drivers
 from sim.worlds.sampled.spaces import create_layout, get_reward_shape
@@ -113,13 +114,13 @@ class CheckedEnvironment:
     def _read_rewards(self, reward: Any) -> list[float]:
         rewards = np.asarray(reward, np.float64)
         values: list[float] = rewards.tolist() if rewards.ndim == 1 else rewards.ravel().tolist()
-        if rewards.shape != self.reward_shape or not all(map(math.isfinite, values)):
+        if rewards.shape != self.reward_shape or not math.hypot(*values) <= MAX_MAGNITUDE:  # NaN fails too
             expected = (
                 f"{self.reward_shape[0]} finite numbers, as in reward_space"
                 if self.reward_shape
                 else "one finite number, as there is no reward_space"
             )
-            raise InputError(f"gym:{self.name}: reward must be {expected}, not {reward!r}")
+            raise InputError(f"gym:{self.name}: reward must be {expected}, of magnitude up to 1e15, not {reward!r}")
         return values
 
     def step(self, action_index: int) -> EnvironmentStep:

@@ -94,7 +94,9 @@ def compute_scores(world, arbiter=None, **learning):
     """Return the scores in the source environment and in the model, at equal rewards."""
     trial = create_trial(world, arbiter, **learning)
     rewards = np.ones((1, len(trial.simulator.weight_names)))
-    return evaluate_in_source_environment(trial, rewards).rates.sum(), trial.evaluate(rewards).rates.sum()
+    real_rates, in_model = evaluate_in_source_environment(trial, rewards)
+    assert np.array_equal(in_model.rates, trial.evaluate(rewards).rates)
+    return real_rates.sum(), in_model.rates.sum()
 
 
 def test_reward_of_terminated_and_truncated_step_counts():
@@ -251,6 +253,7 @@ def test_environment_that_ignores_its_seed_is_rejected(env_class):
     [
         ({"get_rewards": lambda self, action: 1}, "reward must be 2 finite numbers"),
         ({"get_rewards": lambda self, action: [np.nan, 0]}, "reward must be 2 finite numbers"),
+        ({"get_rewards": lambda self, action: [1e16, 0]}, "of magnitude up to 1e15"),
         ({"reward_space": spaces.Box(0, 1, (2, 2))}, r"reward_space must have shape \(n,\)"),
         ({"get_observation": lambda self: 0.5}, "must match observation_space"),
         ({"get_observation": lambda self: [0, 0]}, "must match observation_space"),

@@ -68,7 +68,7 @@ def compute_rates(world, rewards):
     """Return the event rates in the model and in the real environment."""
     trial = Trial(Simulator.create(world), 1)
     vectors = np.array([rewards], float)
-    return trial.evaluate(vectors).rates[0].tolist(), evaluate_in_source_environment(trial, vectors).rates[0].tolist()
+    return trial.evaluate(vectors).rates[0].tolist(), evaluate_in_source_environment(trial, vectors)[0][0].tolist()
 
 
 def test_transition_describes_the_step():
