@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import joblib
 
+from evolve.api.command import is_command_line
 from evolve.auditing.run_check import check_champion
 from evolve.core.defaults import MAX_DEFAULT_WORKER_COUNT
 from evolve.core.progress import show_progress
@@ -44,7 +46,8 @@ def open_executor(options: Options) -> AbstractContextManager[Executor]:
         raise InputError(
             "devices are this machine's: on a cluster, start each worker with its own CUDA_VISIBLE_DEVICES"
         )
-    return create_executor(options.get("jobs"), options.get("scheduler"))
+    may_fork = is_command_line.get() and sys.platform == "linux"  # a caller's process may have threads of its own
+    return create_executor(options.get("jobs"), options.get("scheduler"), may_fork)
 
 
 def count_call_workers(options: Options, executor: Executor) -> int:

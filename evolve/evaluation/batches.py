@@ -73,7 +73,7 @@ class SimulationBatches(BatchEvaluator):
         on_idle: IdleCallback | None = None,
     ) -> Outcome:
         """Evaluate every reward vector on `trials`, as one batch."""
-        outcome = self.executor.evaluate(deque(trials), rewards, cast(TrialEvaluator, evaluator).batch_size, on_idle)
+        outcome = self.executor.evaluate(deque(trials), rewards, cast(TrialEvaluator, evaluator), on_idle)
         self.progress.advance(evaluator.estimate_cost(len(outcome.rates), len(rewards)))
         return outcome
 

@@ -109,5 +109,9 @@ class TrialEvaluator(Evaluator, Protocol):
     def batch_size(self) -> int:
         """The number of candidates that a trial evaluates most efficiently at once."""
 
+    @property
+    def prefers_processes(self) -> bool:
+        """Whether its trials hold the GIL, and can run at once in copies of this process."""
+
     def create_trial(self, seed: int) -> PreparedTrial:
         """Return the trial for a 64-bit `seed`, without doing any expensive work."""

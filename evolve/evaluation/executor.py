@@ -15,8 +15,9 @@ from joblib.parallel import ParallelBackendBase, ThreadingBackend, get_active_ba
 
 from evolve.core.arrays import FloatArray
 from evolve.core.outcome import Outcome, concatenate_outcomes
-from evolve.evaluation.evaluator import PreparedTrial
+from evolve.evaluation.evaluator import PreparedTrial, TrialEvaluator
 lazy from evolve.evaluation.dask import connect_to_cluster
+lazy from evolve.evaluation.forking import run_forked_tasks
 
 TASKS_PER_THREAD = 4
 MAX_CANDIDATES_PER_TASK = 256
@@ -60,6 +61,7 @@ class Executor:
 
     requested_job_count: int
     remote_backend: ParallelBackendBase | None = None
+    may_fork: bool = False  # for trials that hold the GIL. No other thread may then simulate
 
     @property
     def job_count(self) -> int:
@@ -94,17 +96,21 @@ class Executor:
         return min(task_size, MAX_CANDIDATES_PER_TASK)
 
     def evaluate(
-        self, trials: deque[PreparedTrial], rewards: FloatArray, batch_size: int, on_idle: IdleCallback | None
+        self, trials: deque[PreparedTrial], rewards: FloatArray, evaluator: TrialEvaluator, on_idle: IdleCallback | None
     ) -> Outcome:
         """Return arrays of shape (trial_count, candidate_count, ...). Empties `trials`, to free each when done."""
         trial_count = len(trials)
-        task_size = self._choose_task_size(trial_count, len(rewards), batch_size)
+        task_size = self._choose_task_size(trial_count, len(rewards), evaluator.batch_size)
         tasks = (
             partial(trial.evaluate, rewards[start : start + task_size])
             for trial in (trials.popleft() for _ in range(trial_count))
             for start in range(0, len(rewards), task_size)
         )
-        results = self.run_tasks(chain[Callable[[], Outcome | None]](tasks, [on_idle] if on_idle else []))
+        results: Iterable[Outcome | None]
+        if self.may_fork and evaluator.prefers_processes and 1 < self.job_count < trial_count:
+            results = run_forked_tasks(list(tasks), self.job_count)
+        else:
+            results = self.run_tasks(chain[Callable[[], Outcome | None]](tasks, [on_idle] if on_idle else []))
         outcome = concatenate_outcomes(result for result in results if result is not None)
         return outcome.map_arrays(lambda values: values.reshape(trial_count, len(rewards), values.shape[-1]))
 
@@ -131,7 +137,9 @@ class Executor:
 
 
 @contextmanager
-def create_executor(job_count: int | None = None, scheduler_address: str | None = None) -> Iterator[Executor]:
+def create_executor(
+    job_count: int | None = None, scheduler_address: str | None = None, may_fork: bool = False
+) -> Iterator[Executor]:
     """Use the Dask cluster if one is named, else the caller's `joblib.parallel_config`, else a thread for each core."""
     if scheduler_address is not None:
         with connect_to_cluster(scheduler_address) as cluster_backend:
@@ -141,6 +149,6 @@ def create_executor(job_count: int | None = None, scheduler_address: str | None 
     _, configured_job_count = get_active_backend()
     job_count = job_count or configured_job_count or -1
     if getattr(backend, "uses_threads", False):
-        yield Executor(backend.effective_n_jobs(job_count))
+        yield Executor(backend.effective_n_jobs(job_count), may_fork=may_fork)
     else:
         yield Executor(job_count, backend)

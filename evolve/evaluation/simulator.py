@@ -123,6 +123,11 @@ class SimulatorEvaluator:
     def batch_size(self) -> int:
         return self.simulator.lane_count
 
+    @property
+    def prefers_processes(self) -> bool:
+        """A user's environment may have a file, a port or a GPU that two processes cannot share."""
+        return self.uses_source_environment and isinstance(self.simulator.world_reference, str)
+
     def with_arbiter(self, choice: ArbiterChoice) -> SimulatorEvaluator:
         return replace(self, simulator=self.simulator.with_arbiter(choice))
 

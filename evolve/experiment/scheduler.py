@@ -56,7 +56,7 @@ def _complete_runs_concurrently(pending_runs: PendingRuns, context: RunContext) 
         concurrent_run_count = min(len(pending_runs), MAX_CONCURRENT_RUN_COUNT) or 1
     elif not executor.remote_backend:
         concurrent_run_count = math.gcd(len(pending_runs), executor.job_count)
-        executor = replace(executor, requested_job_count=executor.job_count // concurrent_run_count)
+        executor = replace(executor, requested_job_count=executor.job_count // concurrent_run_count, may_fork=False)
     is_cancelled = threading.Event()
     callback_lock = threading.Lock()
 

@@ -55,6 +55,7 @@ class QuadraticEvaluator:
     schema = SCHEMA
     run_defaults = RunDefaults(search="ga", generations=20, population=16, trials=30)
     batch_size = 4
+    prefers_processes = False
     is_expensive = False
 
     @property

@@ -82,3 +82,23 @@ def test_unwritable_cache_is_skipped_and_the_installation_is_unchanged(tmp_path)
     }
     assert_expected_score(spawn_python(*SCORE_TUG_COMMAND, env=environment, cwd=install_directory))
     assert set(install_directory.rglob("*")) == installed_paths
+
+
+LIBRARY_CALLS = """
+def reset(game):
+    numbers = {1.5, 2.5}
+    names = {"first": 1}
+    matrix = np.eye(2)
+    if len(numbers) + names["first"] + (matrix @ matrix).sum() + len(str(hash("text"))) < 6:
+        raise ValueError("a library function gave a wrong result")
+
+world = replace(world, reset=reset)
+"""
+
+
+def test_cached_world_can_use_numba_library_functions(tmp_path):
+    path = tmp_path / "library.py"
+    path.write_text(f"import numpy as np\nfrom dataclasses import replace\n{TUG_WORLD.read_text()}{LIBRARY_CALLS}")
+    command = [path if argument == TUG_WORLD else argument for argument in SCORE_TUG_COMMAND]
+    assert_expected_score(spawn_python(*command))
+    assert "Compiling" not in assert_expected_score(spawn_python(*command))
