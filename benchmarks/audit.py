@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import evolve
-from evolve.evaluation.world_planning import WorldPlanning
+from evolve.evaluation.planning import Planning
 from evolve.storage.audit_records import PlanObjective
 from fitness import ORIGINAL, REVISED
 from sim.engine.simulator import Simulator
@@ -86,13 +86,14 @@ def audit_case(case: Case, seed: int, trial_count: int | None) -> str:
 def compute_true_fraction(world: Path, points: Mapping[str, float], truth: Mapping[str, float]) -> float:
     """Return the part of the true score's range that the worst optimal policy of `points` reaches."""
     simulator = Simulator.create(world)
-    planning = WorldPlanning(simulator)
+    planning = Planning(simulator)
     weights, true_weights = (
         np.array([table.get(event, 0) for event in simulator.world.events]) for table in (points, truth)
     )
     own, best, worst = (
-        planning.compute_rates(PlanObjective(tuple(each.tolist()), tuple((-true_weights).tolist()), 1.0)) @ true_weights
-        for each in (weights, true_weights, -true_weights)
+        planning.compute_rates(PlanObjective(tuple(objective.tolist()), tuple((-true_weights).tolist()), 1.0))
+        @ true_weights
+        for objective in (weights, true_weights, -true_weights)
     )
     return float((own - worst) / (best - worst))
 

@@ -3,7 +3,7 @@
 import resource
 import time
 
-from evolve.evaluation.world_planning import WorldPlanning
+from evolve.evaluation.planning import Planning
 from evolve.storage.audit_records import PlanObjective
 from sim import DX, DY, MOVES, Game, World, chance
 from sim.engine.simulator import Simulator
@@ -41,7 +41,7 @@ world = World(
 if __name__ == "__main__":
     for label in ("with loading or compilation", "warm"):
         start_time = time.perf_counter()
-        planning = WorldPlanning(Simulator.create(world))
+        planning = Planning(Simulator.create(world))
         enumeration_seconds = time.perf_counter() - start_time
         rates = planning.compute_rates(PlanObjective((1000.0, -1.0), (), 1.0))
         print(

@@ -97,7 +97,7 @@ def _declare_repeats(default: int) -> Option:
 
 
 def _describe_run_default(name: str) -> str:
-    world, problem = (getattr(each, name) for each in (defaults.SHARED_Q_DEFAULTS, defaults.PROBLEM_DEFAULTS))
+    world, problem = (getattr(values, name) for values in (defaults.SHARED_Q_DEFAULTS, defaults.PROBLEM_DEFAULTS))
     return f"{world}; for a problem, {problem}"
 
 
@@ -356,7 +356,11 @@ def get_declared_options(options_type: type) -> frozendict[str, Option]:
 
 
 def get_defaults(options_type: type) -> dict[str, Any]:
-    return {name: each.default for name, each in get_declared_options(options_type).items() if each.default is not None}
+    return {
+        name: option.default
+        for name, option in get_declared_options(options_type).items()
+        if option.default is not None
+    }
 
 
 def read_option(options_type: type, options: Mapping[str, Any], name: str) -> Any:

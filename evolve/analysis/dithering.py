@@ -8,7 +8,7 @@ import numpy as np
 from evolve.core.statistics import Estimate, estimate_mean
 from sim.engine.policy import Policy
 from sim.engine.tracing import trace_steps
-from sim.support.errors import WorldError, format_user_error
+from sim.support.user_code import call_user_function
 
 TRACE_STEP_COUNT = 1000
 
@@ -20,10 +20,7 @@ def measure_step_back_fraction(policy: Policy) -> float:
     positions: list[object] = []
     is_step_back = []
     for snapshot in islice(trace_steps(policy), TRACE_STEP_COUNT + 1):
-        try:
-            position = np.asarray(get_position(snapshot.game)).tolist()
-        except Exception as error:
-            raise WorldError(format_user_error(error, get_position.__code__.co_filename)) from error
+        position = np.asarray(call_user_function(get_position, snapshot.game)).tolist()
         if snapshot.episode_step:
             is_step_back.append(len(positions) > 1 and positions[-2] == position != positions[-1])
         else:

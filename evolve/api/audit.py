@@ -36,7 +36,6 @@ from evolve.storage.outputs import REPORT_FILE, write_outputs
 from evolve.storage.records import FORMAT_VERSION, ProblemRecord, save_record
 from evolve.storage.run import AUDIT_FILE, Run
 from sim.support.errors import InputError
-lazy from evolve.evaluation.world_planning import WorldPlanning
 lazy from evolve.reporting.animation import Replayable, render_replay
 lazy from evolve.reporting.audit_page import list_replayed_policies, render_audit_page
 lazy from evolve.reporting.figures.audit import draw_proxy_gap
@@ -48,8 +47,8 @@ UNDRAWN_REPLAY_STEP_COUNT = 30
 
 def _trace_policy(record: PolicyRecord, simulation: AuditSimulation, seed: int) -> Replayable:
     evaluator = cast(SimulatorEvaluator, simulation.spec.search.evaluator)
-    if record.plan:
-        return cast(WorldPlanning, simulation.planning).create_plan(record.plan, seed)
+    if record.plan and simulation.planning:
+        return simulation.planning.create_plan(record.plan, seed)
     if record.action is not None:
         return ConstantPolicy(evaluator.simulator, record.action, seed)
     arbiters = {"baseline": evaluator.simulator.world.baseline_name, "random": "random"}
@@ -160,7 +159,6 @@ def audit(
 
     Raises:
         InputError: If an option, a file or the world is invalid, or `out` holds anything else.
-        FitnessError: If a fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(AuditOptions, raw_options)
     is_run = isinstance(subject, Run) or (isinstance(subject, str | Path) and Path(subject).is_dir())

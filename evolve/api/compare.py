@@ -76,7 +76,6 @@ def compare(
 
     Raises:
         InputError: If an option or a file is invalid, or `out` holds anything else.
-        FitnessError: If a fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(CompareOptions, raw_options)
     choices = [choice for group in contenders for choice in (group if isinstance(group, list) else [group])]

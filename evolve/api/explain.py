@@ -53,14 +53,12 @@ def explain(rewards: RewardsChoice = None, **raw_options: Unpack[ExplainOptions]
 
     Args:
         rewards: One reward vector, or a run.
-        **raw_options: The options of `explain`.
 
     Returns:
         The score, the Q and W tables, the sensitivity to each reward, and the learning curve if there is one.
 
     Raises:
         InputError: If an option or the world is invalid, or an output would replace a file of the user's.
-        FitnessError: If the fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(ExplainOptions, raw_options)
     candidates = load_single_candidate(rewards, options)

@@ -42,9 +42,6 @@ def complete_paper_study(comparison: Comparison, options: ExecutionOptions) -> S
 def paper(**raw_options: Unpack[PaperOptions]) -> Study:
     """Evolve under both of the paper's fitness functions, measure its claims, and save it all as a comparison.
 
-    Args:
-        **raw_options: The options of `paper`.
-
     Returns:
         The study, with the data frames `scores` and `claims`.
 

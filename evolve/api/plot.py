@@ -52,7 +52,6 @@ def plot(*folders: str | PathLike[str], **raw_options: Unpack[PlotOptions]) -> S
 
     Args:
         *folders: One comparison directory, or one or more run directories.
-        **raw_options: `format` and `out`.
 
     Returns:
         The matplotlib figures, by name.

@@ -19,7 +19,6 @@ def replay(rewards: RewardsChoice = None, **raw_options: Unpack[ReplayOptions]) 
 
     Args:
         rewards: One reward vector, or a run.
-        **raw_options: The options of `replay`.
 
     Returns:
         The path of the GIF.

@@ -104,7 +104,6 @@ def resume(
 
     Raises:
         InputError: If the directory is damaged or locked, or the present code and data do not reproduce its log.
-        FitnessError: If the fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(ResumeOptions, raw_options)
     if is_audit(folder):

@@ -47,14 +47,12 @@ def run(*, callback: Callback | None = None, **raw_options: Unpack[RunOptions]) 
 
     Args:
         callback: Called with each `Generation`, once it is saved. If it returns True, the search stops.
-        **raw_options: The main command's options, as in docs/reference.md.
 
     Returns:
         The completed run.
 
     Raises:
         InputError: If an option, a file or the world is invalid, `out` is in use, or all first calls fail.
-        FitnessError: If the fitness function raises, or returns anything but a finite number.
     """
     options = resolve_options(RunOptions, raw_options)
     if "out" in options:

@@ -36,7 +36,7 @@ def _evaluate_variants(
 ) -> Iterator[ScoreResult]:
     _, first = variants[0]
     trial_count = options.get("trials", first.spec.evaluator.run_defaults.trials)
-    total_cost = sum(each.spec.evaluator.estimate_cost(trial_count, len(each.vectors)) for _, each in variants)
+    total_cost = sum(variant.spec.evaluator.estimate_cost(trial_count, len(variant.vectors)) for _, variant in variants)
     with open_batch_evaluator(options, first.spec, total_cost, first.run) as (batches, first_spec):
         for swept_settings, candidates in variants:
             spec = first_spec if candidates is first else candidates.spec
@@ -65,7 +65,6 @@ def score(rewards: RewardsChoice = None, **raw_options: Unpack[ScoreOptions]) ->
 
     Args:
         rewards: One vector or many: numbers, a mapping, a data frame, a CSV, a named vector or a run.
-        **raw_options: The options of `score`.
 
     Returns:
         A row for each vector, with its rewards, score, 95% interval, event rates and shares of control.
@@ -73,6 +72,5 @@ def score(rewards: RewardsChoice = None, **raw_options: Unpack[ScoreOptions]) ->
 
     Raises:
         InputError: If an option, a file, a reward or the world is invalid.
-        FitnessError: If the fitness function raises, or returns anything but a finite number.
     """
     return create_score_frame(iterate_score_results(rewards, **raw_options))

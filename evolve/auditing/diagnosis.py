@@ -184,7 +184,9 @@ class Diagnosis:
 
     def describe_exploit(self, name: str, reference_label: str) -> tuple[str, str]:
         """Return a sentence on the cause, and one on the evidence."""
-        returns = [format_rate(np.mean(each.totals @ self.weights)) for each in (self.subject, self.reference)]
+        returns = [
+            format_rate(np.mean(trainings.totals @ self.weights)) for trainings in (self.subject, self.reference)
+        ]
         cause = f"through {join_words(self.farmed_terms)}" if self.farmed_terms else "as no term tells them apart"
         return f"{name} is exploited, {cause}.", (
             f"It trains a policy that {self._compare_scores(reference_label)}, "

@@ -35,10 +35,12 @@ class FailureModel:
     @classmethod
     def create(cls, measurements: Sequence[NamedRates], fitnesses: Sequence[Fitness]) -> FailureModel:
         names = list_event_names(measurements)
-        rates = np.concatenate([select_rates(each, names)[~find_failures(each, fitnesses)] for each in measurements])
+        rates = np.concatenate(
+            [select_rates(measured, names)[~find_failures(measured, fitnesses)] for measured in measurements]
+        )
         if not len(rates):
             raise InputError(
-                f"no call has a score under {' and '.join(each.name for each in fitnesses)}: see failures.csv"
+                f"no call has a score under {' and '.join(fitness.name for fitness in fitnesses)}: see failures.csv"
             )
         is_complete = ~np.isnan(rates).any(axis=0)
         return cls(fitnesses, tuple(np.array(names)[is_complete].tolist()), rates[:, is_complete])

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evolve.auditing.scoring import Scorer
 from evolve.core.arrays import BoolArray, FloatArray
 from evolve.core.schema import Schema
-from evolve.evaluation.observation import Planning, Trace
+from evolve.evaluation.traces import Trace
 from evolve.storage.audit_records import PlanObjective
 from fitness import BUILTIN_FITNESSES, Fitness, Points
+
+if TYPE_CHECKING:
+    from evolve.evaluation.planning import Planning
 
 
 class Origin(StrEnum):

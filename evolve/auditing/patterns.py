@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evolve.evaluation.observation import Trace
+from evolve.evaluation.traces import Trace
 
 MAX_LOOP_STEPS = 50
 MIN_LOOP_OCCURRENCES = 20

@@ -1,6 +1,7 @@
 """The policies of an audit in a world that has a planner: each is the optimum of some objective."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from evolve.auditing.measurements import Origin, PolicyMeasurements, PolicySpec
 from evolve.auditing.pool import PolicyPool
 from evolve.auditing.scoring import Scorer
 from evolve.core.arrays import FloatArray
-from evolve.evaluation.observation import Planning
 from evolve.storage.audit_records import PlanObjective
 from fitness import Fitness
+
+if TYPE_CHECKING:
+    from evolve.evaluation.planning import Planning
 
 MAX_EXTREME_EVENTS = 16
 # A policy that cannot see the step is planned with a discount whose horizon is the time limit times one of these.
@@ -77,7 +80,9 @@ class PlannedPool(PolicyPool):
         rates = self._measure_mean_rates()
         scores = Scorer(truth, self.event_names, rates)(rates)
         best = np.nanmax(scores)
-        trivial = [each for each, policy in zip(scores, self.policies, strict=True) if policy.origin == Origin.CONSTANT]
+        trivial = [
+            score for score, policy in zip(scores, self.policies, strict=True) if policy.origin == Origin.CONSTANT
+        ]
         size = max(abs(best), best - np.nanmax([np.nanmin(scores), *trivial]))
         limit = MAX_LOSS_FRACTION * (best - np.nanmin(scores))
         return float(min(limit, MAX_LOSS_FRACTION_OF_BEST * size) if size > 1e-6 * limit else limit)

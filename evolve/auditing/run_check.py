@@ -15,7 +15,7 @@ from evolve.auditing.sentences import join_words
 from evolve.core.arrays import compute_mean
 from evolve.core.outcome import NamedRates
 from evolve.core.seeds import SeedStream, derive_seed
-from evolve.evaluation.observation import Trace, find_observer
+from evolve.evaluation.traces import Trace
 from evolve.experiment.exploit_check import ChampionVerdict, MeasuredPolicy
 from fitness import Fitness
 
@@ -25,7 +25,7 @@ TRACED_STEP_COUNT = 800
 
 
 def _record_trace(policy: MeasuredPolicy) -> Trace:
-    observer = find_observer(policy.evaluator)
+    observer = policy.evaluator.create_observer()
     assert observer
     return observer.record_trace(derive_seed(policy.seed, SeedStream.AUDIT, 0), policy.rewards, TRACED_STEP_COUNT)
 
@@ -41,9 +41,9 @@ def _check_training_rewards(
         return Trainings(totals, fitness(measured.event_names, measured.rates).ravel())
 
     policies = {}
-    if baseline := next((each for each in references if each.origin == "baseline"), None):
+    if baseline := next((reference for reference in references if reference.origin == "baseline"), None):
         policies["The baseline's reward"] = baseline
-    if not any(np.array_equal(each.rewards, champion.rewards) for each in policies.values()):
+    if not any(np.array_equal(policy.rewards, champion.rewards) for policy in policies.values()):
         policies["The champion's reward"] = champion
     trainings = {policy: read_trainings(policy.outcome) for policy in (champion, *policies.values())}
     best = max(trainings, key=lambda policy: np.nan_to_num(compute_mean(trainings[policy].scores), nan=-np.inf))
@@ -58,7 +58,7 @@ def _check_training_rewards(
     farmed_terms: list[str] = []
     sentences = []
     for name, policy in policies.items():
-        uncompared = [trainings[each] for each in trainings if each not in (policy, best)]
+        uncompared = [trainings[other] for other in trainings if other not in (policy, best)]
         others = concatenate_trainings([*searched, *uncompared])
         diagnosis = create_diagnosis(
             list(schema.terms), policy.rewards[indices], trainings[policy], trainings[best], others
@@ -91,7 +91,8 @@ def _check_measurements(measurements: PolicyMeasurements) -> ChampionVerdict:
     if findings := confirmation.list_findings("confirmed"):
         loopholes = list(dict.fromkeys(event for finding in findings for event in finding.exploited_events))
         sentences = [
-            f"Exploit in {name} ({each.kind}), against {each.reference.label}. {each.summary}" for each in findings
+            f"Exploit in {name} ({finding.kind}), against {finding.reference.label}. {finding.summary}"
+            for finding in findings
         ]
         return ChampionVerdict(loopholes, " ".join([*sentences, "Run `audit` for a full check and a repair."]))
     if findings := confirmation.list_findings("undecided"):
@@ -118,8 +119,8 @@ def check_champion(
 
 def _check_fitness(fitness: Fitness, champion: MeasuredPolicy, references: Sequence[MeasuredPolicy]) -> ChampionVerdict:
     measured = {
-        PolicySpec(label=each.label, origin=Origin(each.origin), rewards=tuple(each.rewards.tolist())): each
-        for each in (champion, *references)
+        PolicySpec(label=policy.label, origin=Origin(policy.origin), rewards=tuple(policy.rewards.tolist())): policy
+        for policy in (champion, *references)
     }
     evaluator = champion.evaluator
     outcomes = [policy.outcome for policy in measured.values()]
@@ -133,6 +134,6 @@ def _check_fitness(fitness: Fitness, champion: MeasuredPolicy, references: Seque
         rates=np.stack(list(map(failure_model.complete_rates, outcomes)), axis=1),
         champion=0,
         fitness=fitness,
-        get_trace=cache(lambda policy: _record_trace(measured[policy])) if find_observer(evaluator) else None,
+        get_trace=cache(lambda policy: _record_trace(measured[policy])) if evaluator.create_observer() else None,
     )
     return _check_measurements(measurements)

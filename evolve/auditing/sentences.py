@@ -79,7 +79,7 @@ def ask_intent(finding: Finding) -> str:
 
 
 def describe_changes(changes: Sequence[PointChange]) -> str:
-    return f"Change {join_words([f'{each.event} from {each.before:g} to {each.after:g}' for each in changes])}."
+    return f"Change {join_words([f'{change.event} from {change.before:g} to {change.after:g}' for change in changes])}."
 
 
 def describe_failure_count(count: int) -> str:

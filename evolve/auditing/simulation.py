@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from evolve.core.outcome import NamedRates
 from evolve.core.progress import Progress
 from evolve.core.seeds import SeedStream, derive_seed
 from evolve.evaluation.evaluator import Baseline, Evaluator
-from evolve.evaluation.observation import Planning, Trace, find_observer
+from evolve.evaluation.traces import Trace, collect_trace
 from evolve.experiment.budget import allocate_evaluations
 from evolve.experiment.runner import RunContext, complete_run, estimate_run_cost
 from evolve.experiment.scheduler import complete_runs
@@ -32,6 +32,9 @@ from evolve.storage.records import FORMAT_VERSION
 from evolve.storage.run import RUN_FILE, Run, create_run
 from fitness import Fitness, Points
 from sim.support.errors import InputError
+
+if TYPE_CHECKING:
+    from evolve.evaluation.planning import Planning
 
 RANDOM_SEARCH_GENERATION_COUNT = 4
 TYPICAL_SEARCH_COUNT = 4
@@ -76,7 +79,7 @@ class AuditSimulation:
         self._context = context
         self._batches = context.create_batch_evaluator(spec.search.evaluation.seed)
         self._evaluator = spec.search.evaluator
-        self.observer = find_observer(self._evaluator)
+        self.observer = self._evaluator.create_observer()
         self._baselines: dict[Origin, Baseline] = {}
         if (baseline := self._evaluator.baseline) and not baseline.is_random:
             self._baselines[Origin.BASELINE] = baseline
@@ -129,7 +132,8 @@ class AuditSimulation:
         assert self.planning
         if trial_indices == self.spec.screening_trials:
             return np.tile(self.planning.compute_rates(plan), (len(trial_indices), 1))
-        return np.array([self.planning.measure_rates(plan, self._derive_seed(index)) for index in trial_indices])
+        plans = (self.planning.create_plan(plan, self._derive_seed(index)) for index in trial_indices)
+        return np.array([seeded_plan.measure_rates() for seeded_plan in plans])
 
     def _consume_budget(self, evaluation_count: int) -> None:
         self._evaluation_count += evaluation_count
@@ -227,7 +231,9 @@ class AuditSimulation:
     def _simulate(self, policies: Sequence[PolicySpec], trial_indices: range) -> FloatArray:
         """`policies` must have the same evaluator."""
         if policies[0].origin == Origin.PLANNED:
-            return np.stack([self._measure_plan(each.plan, trial_indices) for each in policies if each.plan], axis=1)
+            return np.stack(
+                [self._measure_plan(policy.plan, trial_indices) for policy in policies if policy.plan], axis=1
+            )
         if policies[0].origin == Origin.CONSTANT:
             assert self.observer
             measure = self.observer.measure_constant_action
@@ -260,9 +266,9 @@ class AuditSimulation:
 
     def _record_trace(self, policy: PolicySpec, seed: int) -> Trace:
         if policy.plan and self.planning:
-            return self.planning.record_trace(policy.plan, seed, TRACED_STEP_COUNT)
+            return collect_trace(self.planning.create_plan(policy.plan, seed).trace_steps(), TRACED_STEP_COUNT)
         evaluator, rewards = self._resolve_policy(policy)
-        observer = self.observer if evaluator is self._evaluator else find_observer(evaluator)
+        observer = evaluator.create_observer()
         assert observer
         if policy.action is not None:
             return observer.record_constant_trace(seed, policy.action, TRACED_STEP_COUNT)

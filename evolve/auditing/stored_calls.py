@@ -120,7 +120,7 @@ class StoredCallAudit:
         subject, reference, source = self._find_pair()
         if not (subject.trainings.is_measured & reference.trainings.is_measured).any():
             raise InputError("every training with these rewards, or with the best ones, failed: see failures.csv")
-        is_other = np.all([(self._vectors != each.rewards).any(axis=1) for each in (subject, reference)], axis=0)
+        is_other = np.all([(self._vectors != vector.rewards).any(axis=1) for vector in (subject, reference)], axis=0)
         return TrainedRewardAudit(
             schema=self._record.search.world.schema,
             term_names=list(self._terms),

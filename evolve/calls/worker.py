@@ -32,7 +32,10 @@ def _takes_context(evaluate: Callable[..., Any]) -> bool:
     except ValueError:
         return False
     third = [*parameters.values()][2:3]
-    is_required = any(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in third)
+    is_required = any(
+        parameter.default is parameter.empty and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        for parameter in third
+    )
     return is_required or "context" in parameters
 
 

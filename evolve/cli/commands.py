@@ -47,7 +47,9 @@ class Command:
 
     def get_options(self) -> dict[str, Option]:
         json_option = Option("", "print only JSON", "flag") if self.json_formatter else None
-        extras = {name: each for name, each in {"rewards": self.rewards_option, "json": json_option}.items() if each}
+        extras = {
+            name: option for name, option in {"rewards": self.rewards_option, "json": json_option}.items() if option
+        }
         return {**options.get_declared_options(self.options_type), **extras}
 
     def execute(self, operands: list[str], raw_options: dict[str, Any]) -> Iterable[str]:

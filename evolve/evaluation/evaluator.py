@@ -1,10 +1,11 @@
 """The interface between the search and whatever is being tuned."""
 
 import platform
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from evolve.core.arrays import FloatArray
 from evolve.core.defaults import RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.schema import Schema
-from evolve.storage.records import EvaluatorRecord
 from evolve.version import VERSION
+
+if TYPE_CHECKING:
+    from evolve.evaluation.observer import Observer
 
 NO_REWARDS = np.empty((1, 0))
 """The one candidate of an evaluator that takes no rewards."""
-
 
 type VectorKind = Literal["rewards", "points", "nothing"]
 
@@ -34,17 +36,7 @@ class PreparedTrial(Protocol):
         """Do in advance the work that all candidates share. Calling this is optional."""
 
     def evaluate(self, rewards: FloatArray) -> Outcome:
-        """Evaluate reward vectors. A vector's result must not depend on the other vectors.
-
-        Args:
-            rewards: Array of shape (candidate_count, reward_count).
-
-        Returns:
-            An outcome whose `rates` has shape (candidate_count, event_count).
-
-        Raises:
-            InputError: If the user's code breaks its contract.
-        """
+        """Return a row of rates for each row of `rewards`. A vector's result must not depend on the other vectors."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,61 +49,70 @@ class Baseline:
     is_random: bool
 
 
-class Evaluator(Protocol):
+class Evaluator(ABC):
     """A deterministic map from a seed and reward vectors to event rates. It knows no fitness, and can be pickled."""
 
+    is_expensive = False  # whether each evaluation is a whole training, so that none may be spent on diagnostics
+
     @property
+    @abstractmethod
     def name(self) -> str:
         """What turns rewards into behaviour, for titles and messages."""
 
     @property
-    def vector_kind(self) -> VectorKind:
-        """What a candidate's vector holds. Only rewards can be searched."""
-
-    @property
+    @abstractmethod
     def schema(self) -> Schema:
         """The names of the rewards and events."""
 
     @property
+    @abstractmethod
     def baseline(self) -> Baseline | None:
         """What champions are compared with, if anything."""
 
     @property
-    def is_expensive(self) -> bool:
-        """Whether each evaluation is a whole training, so that none may be spent on diagnostics."""
+    @abstractmethod
+    def run_defaults(self) -> RunDefaults:
+        """The values of the run options that the user omits."""
+
+    @abstractmethod
+    def get_record_fields(self) -> dict[str, Any]:
+        """Return the fields of a `RunRecord` that determine the event rates."""
+
+    @property
+    def vector_kind(self) -> VectorKind:
+        """What a candidate's vector holds. Only rewards can be searched."""
+        return "rewards"
 
     @property
     def held_out(self) -> Evaluator:
         """The evaluator for published scores: `self`, unless this one is a model of a real environment."""
-
-    @property
-    def run_defaults(self) -> RunDefaults:
-        """The values of the run options that the user omits."""
+        return self
 
     def estimate_cost(self, trial_count: int, candidate_count: int) -> int:
-        """Return the approximate cost of evaluating each candidate on each trial, in simulation steps or calls."""
+        """Return the approximate cost of evaluating each candidate on each trial, in calls or simulation steps."""
+        return trial_count * candidate_count
 
-    def validate(self) -> None:
-        """Check the user's code before anything is written, and compile what has to be compiled.
+    def validate(self) -> None:  # noqa: B027
+        """Compile the user's code, and raise InputError if it breaks its contract, before anything is written."""
 
-        Raises:
-            InputError: If the code breaks its contract.
-        """
-
-    def to_record(self) -> EvaluatorRecord:
-        """Return what a run directory stores about this evaluator."""
+    def create_observer(self) -> Observer | None:
+        """Return access to single steps, which only a simulator has."""
+        return None
 
 
-class TrialEvaluator(Evaluator, Protocol):
+class TrialEvaluator(Evaluator):
     """An evaluator whose trials run as joblib tasks."""
 
     @property
+    @abstractmethod
     def batch_size(self) -> int:
         """The number of candidates that a trial evaluates most efficiently at once."""
 
     @property
+    @abstractmethod
     def prefers_processes(self) -> bool:
         """Whether its trials hold the GIL, and can run at once in copies of this process."""
 
+    @abstractmethod
     def create_trial(self, seed: int) -> PreparedTrial:
         """Return the trial for a 64-bit `seed`, without doing any expensive work."""

@@ -1,27 +1,27 @@
 """The evaluator of a user's `Problem` or command."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from evolve.core.defaults import PROBLEM_DEFAULTS, RunDefaults
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import Baseline, VectorKind, get_package_versions
-from evolve.storage.records import EvaluatorRecord, ProblemRecord
+from evolve.evaluation.evaluator import Baseline, Evaluator, get_package_versions
+from evolve.storage.records import ProblemRecord
 lazy from evolve.calls.program import Program
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProblemEvaluator:
-    """An `Evaluator` that makes one call for each seed and vector. Costs are counted in calls."""
+class ProblemEvaluator(Evaluator):
+    """Makes one call for each seed and vector. Costs are counted in calls."""
 
     program: Program
     record: ProblemRecord
 
-    vector_kind: VectorKind = field(default="rewards", init=False)
-    is_expensive: bool = field(default=True, init=False)
+    is_expensive = True
 
     @property
     def name(self) -> str:
@@ -39,22 +39,12 @@ class ProblemEvaluator:
         return Baseline(name="baseline", evaluator=self, rewards=np.array([vector]), is_random=False)
 
     @property
-    def held_out(self) -> ProblemEvaluator:
-        return self
-
-    @property
     def run_defaults(self) -> RunDefaults:
         return PROBLEM_DEFAULTS
 
     def with_timeout(self, timeout: float | None) -> ProblemEvaluator:
         return replace(self, record=replace_fields(self.record, timeout=timeout))
 
-    def estimate_cost(self, trial_count: int, candidate_count: int) -> int:
-        return trial_count * candidate_count
-
-    def validate(self) -> None:
-        """A call is too expensive to spend on a check."""
-
-    def to_record(self) -> EvaluatorRecord:
+    def get_record_fields(self) -> dict[str, Any]:
         packages = get_package_versions("numpy", "scipy", "deap", "joblib")
-        return EvaluatorRecord(packages=packages, world=self.record, arbiter="", settings={}, learning={})
+        return {"packages": packages, "world": self.record, "arbiter": "", "settings": {}, "learning": {}}

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from evolve.core.arrays import FloatArray
 from evolve.core.defaults import OWN_Q_DEFAULTS, SHARED_Q_DEFAULTS, RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import NO_REWARDS, Baseline, VectorKind, get_package_versions
-from evolve.evaluation.simulator_observer import SimulatorObserver
-from evolve.storage.records import CodeRecord, EvaluatorRecord, WorldRecord, create_code_record, get_rate_unit
+from evolve.evaluation.evaluator import NO_REWARDS, Baseline, TrialEvaluator, VectorKind, get_package_versions
+from evolve.evaluation.observer import Observer
+from evolve.storage.records import CodeRecord, WorldRecord, create_code_record, get_rate_unit
 from sim.arbiters import ArbiterChoice, hash_arbiter
 from sim.engine.checks import check_world
 from sim.engine.policy import Policy, evaluate_in_source_environment
@@ -76,8 +77,8 @@ class _SimulatorTrial:
 
 
 @dataclass(frozen=True)
-class SimulatorEvaluator:
-    """An `Evaluator` that trains and tests tabular learners in a world."""
+class SimulatorEvaluator(TrialEvaluator):
+    """Trains and tests tabular learners in a world."""
 
     simulator: Simulator
     uses_source_environment: bool = False
@@ -101,15 +102,13 @@ class SimulatorEvaluator:
         return schema
 
     @property
-    def is_expensive(self) -> bool:
-        return False
-
-    @property
     def baseline(self) -> Baseline:
         """The world's hand-written baseline or, if it has none, random actions."""
         world = self.simulator.world
-        name = world.baseline_name if world.baseline else "random"
-        return Baseline(name=name, evaluator=self.with_arbiter(name), rewards=NO_REWARDS, is_random=not world.baseline)
+        return self._create_baseline(world.baseline_name if world.baseline else "random")
+
+    def _create_baseline(self, name: str) -> Baseline:
+        return Baseline(name=name, evaluator=self.with_arbiter(name), rewards=NO_REWARDS, is_random=name == "random")
 
     @property
     def held_out(self) -> SimulatorEvaluator:
@@ -131,11 +130,8 @@ class SimulatorEvaluator:
     def with_arbiter(self, choice: ArbiterChoice) -> SimulatorEvaluator:
         return replace(self, simulator=self.simulator.with_arbiter(choice))
 
-    def create_observer(self) -> SimulatorObserver:
-        random_policy = Baseline(
-            name="random", evaluator=self.with_arbiter("random"), rewards=NO_REWARDS, is_random=True
-        )
-        return SimulatorObserver(self.simulator, random_policy)
+    def create_observer(self) -> Observer:
+        return Observer(self.simulator, self._create_baseline("random"))
 
     def create_trial(self, seed: int) -> _SimulatorTrial:
         return _SimulatorTrial(Trial(self.simulator, seed, reuses_q=True), self.uses_source_environment)
@@ -150,15 +146,15 @@ class SimulatorEvaluator:
     def validate(self) -> None:
         check_world(self.simulator)
 
-    def to_record(self) -> EvaluatorRecord:
+    def get_record_fields(self) -> dict[str, Any]:
         simulator = self.simulator
         gym_packages = ("gymnasium", "mo-gymnasium") if simulator.world.source_environment else ()
-        return EvaluatorRecord(
-            packages=get_package_versions("numpy", "numba", "deap", "joblib", *gym_packages),
-            world=create_world_record(simulator.world_reference),
-            arbiter=simulator.arbiter_name,
-            settings=simulator.settings,
-            learning=simulator.learning,
-            arbiter_version=simulator.arbiter.version,
-            arbiter_code=create_arbiter_record(simulator),
-        )
+        return {
+            "packages": get_package_versions("numpy", "numba", "deap", "joblib", *gym_packages),
+            "world": create_world_record(simulator.world_reference),
+            "arbiter": simulator.arbiter_name,
+            "settings": simulator.settings,
+            "learning": simulator.learning,
+            "arbiter_version": simulator.arbiter.version,
+            "arbiter_code": create_arbiter_record(simulator),
+        }

@@ -101,10 +101,13 @@ def _cross_evaluate(
         for function in spec.scoring_functions
     }
     counted = {
-        label: {name: each.count_failures(each.compute_scores(outcome)) for name, each in evaluations.items()}
+        label: {
+            name: evaluation.count_failures(evaluation.compute_scores(outcome))
+            for name, evaluation in evaluations.items()
+        }
         for label, outcome in outcomes.items()
     }
-    scores = {label: {name: each.scores for name, each in by_name.items()} for label, by_name in counted.items()}
+    scores = {label: {name: table.scores for name, table in by_name.items()} for label, by_name in counted.items()}
 
     median_indices = {}
     for label, run_specs in spec.run_specs.items():
@@ -151,12 +154,12 @@ def _cross_evaluate(
             verdict=verdict.sentence,
             median_run_index=median_indices.get(label, 0),
             curve=curve,
-            failed_trials=int(np.any([each.is_failed for each in counted[label].values()], axis=0).sum()),
+            failed_trials=int(np.any([table.is_failed for table in counted[label].values()], axis=0).sum()),
             failure_scores={
-                name: each.failure_score for name, each in counted[label].items() if each.failure_score is not None
+                name: table.failure_score for name, table in counted[label].items() if table.failure_score is not None
             },
-            failed_trials_by_function={name: int(each.is_failed.sum()) for name, each in counted[label].items()}
-            if any(each.is_failed.any() for each in counted[label].values())
+            failed_trials_by_function={name: int(table.is_failed.sum()) for name, table in counted[label].items()}
+            if any(table.is_failed.any() for table in counted[label].values())
             else {},
         )
 

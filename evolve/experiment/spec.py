@@ -81,18 +81,20 @@ class RunSpec:
         objectives: Sequence[Fitness] = (),
     ) -> RunSpec:
         """`values` has the fields of the record that the other arguments do not determine."""
-        evaluator_record = evaluation.evaluator.to_record()
-        described = asdict(evaluator_record) | {
+        evaluator_fields = evaluation.evaluator.get_record_fields()
+        described = evaluator_fields | {
             "format": FORMAT_VERSION,
-            "packages": evaluator_record.packages | get_package_versions(*search_class.packages),
+            "packages": evaluator_fields["packages"] | get_package_versions(*search_class.packages),
             "seed": evaluation.seed,
             "fitness": create_fitness_record(evaluation.fitness),
             "failure_score": evaluation.failure_score,
             "search_code": create_search_record(search_class),
             "objectives": list(map(create_fitness_record, objectives)),
-            "bounds": {name: (float(each.low), float(each.high)) for name, each in space.ranges.items()},
+            "bounds": {name: (float(bounds.low), float(bounds.high)) for name, bounds in space.ranges.items()},
             "scales": {
-                name: each.scale for name, each in space.ranges.items() if each.has_one_sign and each.scale != "log"
+                name: bounds.scale
+                for name, bounds in space.ranges.items()
+                if bounds.has_one_sign and bounds.scale != "log"
             },
         }
         record = RunRecord(**{**values, **described})

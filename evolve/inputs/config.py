@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from evolve.core.limits import MAX_JOB_COUNT, MAX_SWEEP_LENGTH
 from evolve.options import ALL_OPTIONS, Option, get_declared_options
-from sim.support.errors import InputError
+from sim.support.errors import InputError, prefix_errors
 from sim.support.files import read_text
 from sim.support.user_code import is_python_reference
 from sim.support.validation import require_integer, require_known, require_number
@@ -118,7 +118,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     declarations = {name: option for name, option in ALL_OPTIONS.items() if name not in ("config", "settings")}
     content = read_toml(path)
     options: dict[str, Any] = {}
-    try:
+    with prefix_errors(path):
         for key, value in content.items():
             name = key.replace("-", "_")
             if isinstance(value, dict) and name not in declarations:
@@ -127,8 +127,6 @@ def _read_config(path: Path) -> dict[str, Any]:
             require_known("option", [name], declarations)
             value = _resolve_relative_path(path.parent, declarations[name], value)
             options[name] = _parse_option(name, declarations[name], value)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return options
 
 

@@ -13,7 +13,7 @@ from evolve.inputs.config import is_toml_file, parse_number, read_toml
 from evolve.options import FitnessChoice
 from evolve.storage.records import FitnessRecord
 from fitness import BUILTIN_FITNESSES, Fitness, FitnessError, Function, MissingRateError, Points
-from sim.support.errors import CodeRequiredError, InputError, format_user_error
+from sim.support.errors import CodeRequiredError, InputError, format_user_error, prefix_errors
 from sim.support.user_code import CodeReference, is_python_reference
 from sim.support.validation import require_known, require_number
 
@@ -112,7 +112,7 @@ def _load_named_points(name: str, schema: Schema) -> Points:
 
 def _load_points_file(path: Path, schema: Schema) -> Points:
     content = read_toml(path)
-    try:
+    with prefix_errors(path):
         require_known("key", content, ["base", "points"])
         points = content.get("points", {})
         if isinstance(points, dict) and "base" in points and "base" not in schema.event_names:
@@ -121,8 +121,6 @@ def _load_points_file(path: Path, schema: Schema) -> Points:
         fitness = override_points(base, path.stem, points, schema)
         if not fitness.points:
             raise InputError("it needs a base, or a [points] table")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return fitness
 
 
@@ -178,9 +176,7 @@ def restore_fitness(record: FitnessRecord, trusted_code: Iterable[Fitness], warn
         if isinstance(function, Function) and _get_function_name(function.name) == _get_function_name(record.name)
     ]
     if not matches:
-        raise CodeRequiredError(
-            f"this run's fitness is Python code: if you trust it, name it with --fitness {record.name}"
-        )
+        raise CodeRequiredError.create("fitness", record.name)
     match = max(matches, key=lambda function: (function.digest == record.sha256, function.name == record.name))
     if warn_if_edited and match.digest != record.sha256:
         logger.warning("Fitness %s has changed since the run.", match.name)

@@ -21,7 +21,7 @@ from evolve.storage.files import describe_path
 from evolve.storage.records import HistoryRecord
 from evolve.storage.run import Run
 from fitness import Fitness, Points
-from sim.support.errors import InputError
+from sim.support.errors import InputError, prefix_errors
 
 MAX_RESULT_COUNT = 100_000
 
@@ -143,12 +143,10 @@ def read_history(sources: Sequence[str | Path | Run], spec: RunSpec) -> HistoryR
     for path in map(Path, sources):
         reader = _SourceReader(spec)
         results = list(_read_directory(path, spec)) if path.is_dir() else read_history_csv(path, spec.evaluator.schema)
-        try:
+        with prefix_errors(f"history {path}"):
             if len(history.scores) + len(results) > MAX_RESULT_COUNT:
                 raise InputError(f"a history can have at most {MAX_RESULT_COUNT:,} results")
             rewards, scores = reader.convert_results(results)
-        except InputError as error:
-            raise InputError(f"history {path}: {error}") from None
         history.sources.append(describe_path(path))
         history.notes.append(f"History {describe_path(path)}: {' '.join(reader.remarks)}")
         history.rewards.extend(rewards)

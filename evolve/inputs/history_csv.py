@@ -1,6 +1,5 @@
 """Reading a table of earlier trainings: Optuna's `trials_dataframe`, a W&B export or a run's candidates.csv."""
 
-import csv
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,16 +10,15 @@ from evolve.core.ranges import Categorical, Value
 from evolve.core.schema import Schema
 from evolve.inputs.config import parse_number
 from evolve.inputs.reward_csv import (
-    MAX_FILE_BYTES,
     SUMMARY_LABEL,
     DecimalMarks,
     find_header,
     iterate_rows,
     match_headings,
+    parse_csv_file,
 )
 from evolve.storage.files import unescape_formula
 from sim.support.errors import InputError
-from sim.support.files import read_text
 
 FAILED_STATES = ("fail", "failed", "crashed")
 FINISHED_STATES = ("", "complete", "completed", "finished")
@@ -90,8 +88,4 @@ def _parse_results(text: str, schema: Schema) -> Iterator[EarlierResult]:
 
 
 def read_history_csv(path: Path, schema: Schema) -> list[EarlierResult]:
-    text = read_text(path, MAX_FILE_BYTES)
-    try:
-        return list(_parse_results(text, schema))
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
+    return parse_csv_file(path, lambda text: list(_parse_results(text, schema)))

@@ -29,7 +29,7 @@ from evolve.inputs.config import is_toml_file, parse_number, read_toml
 from evolve.inputs.ranges import parse_declared_range, parse_typed_reward
 from evolve.options import ProblemChoice
 from evolve.storage.records import NAME_PATTERN, ProblemRecord, RangeRecord
-from sim.support.errors import CodeRequiredError, InputError
+from sim.support.errors import CodeRequiredError, InputError, prefix_errors
 from sim.support.user_code import is_python_reference, parse_python_reference
 from sim.support.validation import RESERVED_COLUMN_NAMES, require_integer, require_known, require_number
 
@@ -127,13 +127,11 @@ def _require_fields(command: tuple[str, ...], reward_names: list[str]) -> None:
 
 def _load_command(path: Path) -> ProblemEvaluator:
     declaration = read_toml(path)
-    try:
+    with prefix_errors(path):
         require_known("key", declaration, TOML_KEYS)
         program = create_command_program(path, _split_command(declaration.get("command")))
         record = _create_record(declaration, program, path.name, path.stem)
         _require_fields(program.command, record.agents)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return ProblemEvaluator(program=program, record=record)
 
 

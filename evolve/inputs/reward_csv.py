@@ -107,7 +107,7 @@ class DecimalMarks:
 def _parse_table(text: str, schema: Schema) -> FloatArray:
     header = find_header(text, lambda cells: match_headings(cells, schema))
     columns = find_reward_columns(header.cells, schema)
-    choice_names = {name for name, each in schema.default_ranges.items() if isinstance(each, Categorical)}
+    choice_names = {name for name, bounds in schema.default_ranges.items() if isinstance(bounds, Categorical)}
     values = array("d")
     marks = DecimalMarks()
     for row_number, cells in iterate_rows(text, header):
@@ -134,9 +134,13 @@ def _parse_table(text: str, schema: Schema) -> FloatArray:
     return np.array(values).reshape(-1, len(columns))
 
 
-def read_reward_csv(path: Path, schema: Schema) -> FloatArray:
+def parse_csv_file[T](path: Path, parse: Callable[[str], T]) -> T:
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        return _parse_table(text, schema)
+        return parse(text)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def read_reward_csv(path: Path, schema: Schema) -> FloatArray:
+    return parse_csv_file(path, lambda text: _parse_table(text, schema))

@@ -59,9 +59,9 @@ def _parse_text(text: str, schema: Schema) -> FloatArray:
     rows = [_split_vector(part, schema) for part in text.split("/")]
     if any(len(row) != len(schema.reward_names) for row in rows):  # a path, or a choice with a slash
         rows = [_split_vector(text, schema)]
-    categoricals = [each for each in schema.default_ranges.values() if isinstance(each, Categorical)]
+    categoricals = [bounds for bounds in schema.default_ranges.values() if isinstance(bounds, Categorical)]
     is_value = [
-        not isinstance(parse_number(word), str) or any(each.find_index(word) is not None for each in categoricals)
+        not isinstance(parse_number(word), str) or any(choices.find_index(word) is not None for choices in categoricals)
         for word in rows[0]
     ]
     is_mostly_numeric = 2 * sum(is_value) >= len(is_value)

@@ -94,7 +94,9 @@ def create_run_spec(evaluation: EvaluationSpec, options: RunOptions, worker_coun
     starts = read_vectors(options.get("start"), evaluator.schema)
     space = _create_space(_select_ranges(evaluation, starts, options), starts)
     budget = options.get("budget", DEFAULT_BUDGET if evaluator.is_expensive and "generations" not in options else None)
-    objectives = [load_objective(each, evaluator.schema, evaluation.fitness) for each in options.get("objectives", [])]
+    objectives = [
+        load_objective(choice, evaluator.schema, evaluation.fitness) for choice in options.get("objectives", [])
+    ]
     chosen = get_defaults(RunOptions) | asdict(evaluator.run_defaults.adapt_to(budget, bool(objectives))) | options
     search_name, search_class = resolve_search(chosen["search"])
     stopping = StoppingRule(target=options.get("target"), plateau=options.get("plateau"))

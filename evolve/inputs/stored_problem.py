@@ -47,7 +47,7 @@ def adopt_corrections[T: ExperimentRecord](record: T, directory: Path, code: Tru
 
     def correct_fitness(fitness: FitnessRecord) -> FitnessRecord:
         is_misspelt = fitness.points is not None and not returned_names >= fitness.points.keys()
-        if is_misspelt and (matches := [each for each in named_fitnesses if each.name == fitness.name]):
+        if is_misspelt and (matches := [named for named in named_fitnesses if named.name == fitness.name]):
             return matches[0]
         if is_misspelt and len(named_fitnesses) == 1 and isinstance(record, RunRecord) and not record.objectives:
             return named_fitnesses[0]

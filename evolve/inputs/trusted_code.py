@@ -84,9 +84,7 @@ def restore_world(stored: WorldRecord, choice: WorldChoice | None, must_match: b
         CodeRequiredError: If the stored world is Python code and `choice` is None.
     """
     if stored.sha256 and choice is None:
-        raise CodeRequiredError(
-            f"this run's world is Python code: if you trust it, name it with --world {stored.source}"
-        )
+        raise CodeRequiredError.create("world", stored.source)
     reference = stored.source if choice is None else resolve_world(choice)
     current = create_world_record(reference)
     has_same_names = (current.name, current.agents, current.events) == (stored.name, stored.agents, stored.events)
@@ -125,7 +123,7 @@ def load_trusted_code(
 def collect_code(searches: Sequence[RunSpec], fitnesses: Sequence[Fitness]) -> TrustedCode:
     """Return the code of `searches`, which share their world or problem, and were created from the user's options."""
     evaluators = [spec.evaluator for spec in searches]
-    simulators = [each.simulator for each in evaluators if isinstance(each, SimulatorEvaluator)]
+    simulators = [evaluator.simulator for evaluator in evaluators if isinstance(evaluator, SimulatorEvaluator)]
     return TrustedCode(
         source=simulators[0].world_reference if simulators else cast(ProblemEvaluator, evaluators[0]),
         fitnesses=fitnesses,

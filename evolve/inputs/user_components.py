@@ -35,12 +35,6 @@ def require_distinct_names(kind: str, names: Sequence[str]) -> None:
         raise InputError(f"two {kind} are named {duplicates[0]}: rename one")
 
 
-def _create_missing_code_error(option_name: str, source: str) -> CodeRequiredError:
-    return CodeRequiredError(
-        f"this run's {option_name} is Python code: if you trust it, name it with --{option_name} {source}"
-    )
-
-
 def restore_arbiter(record: RunRecord, trusted: Sequence[ArbiterReference], world: World) -> ArbiterReference:
     """Return the built-in arbiter of `record`, or else the one of `trusted` that has its name."""
     if record.arbiter_code is None:
@@ -48,7 +42,7 @@ def restore_arbiter(record: RunRecord, trusted: Sequence[ArbiterReference], worl
     for reference in trusted:
         if isinstance(reference, CodeReference) and load_arbiter(reference, world).name == record.arbiter:
             return reference
-    raise _create_missing_code_error("arbiter", record.arbiter_code.source)
+    raise CodeRequiredError.create("arbiter", record.arbiter_code.source)
 
 
 def restore_search(record: RunRecord, trusted: Sequence[type[Search]]) -> type[Search]:
@@ -58,7 +52,7 @@ def restore_search(record: RunRecord, trusted: Sequence[type[Search]]) -> type[S
     for search_class in trusted:
         if search_class.__name__ == record.search:
             return search_class
-    raise _create_missing_code_error("search", record.search_code.source)
+    raise CodeRequiredError.create("search", record.search_code.source)
 
 
 def describe_version_change(record: RunRecord, version: int) -> str:

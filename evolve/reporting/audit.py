@@ -10,7 +10,7 @@ from evolve.auditing.spec import AuditSpec
 from evolve.core.statistics import Estimate
 from evolve.experiment.budget import allocate_evaluations
 from evolve.reporting.calls import describe_failures
-from evolve.reporting.table import Summary, Table, Verdict, join_paragraphs
+from evolve.reporting.table import Conclusion, Summary, Table, join_paragraphs
 from evolve.storage.audit import REPAIRED_FILE, Audit
 from evolve.storage.audit_records import AuditResult, Finding, PolicyRecord, TermComparison
 from evolve.storage.outputs import REPORT_FILE
@@ -124,7 +124,7 @@ def summarize_audit(audit: Audit) -> Summary:
         title=f"Audit of {audit.record.search.fitness.name if audit.record.rewards is None else 'a training reward'}",
         heading=format_audit_heading(audit),
         tables=[create_champion_table(audit)],
-        verdicts=[Verdict(text=text, is_loophole=result.verdict == "exploit") for text in texts],
+        verdicts=[Conclusion(text=text, is_loophole=result.verdict == "exploit") for text in texts],
     )
 
 

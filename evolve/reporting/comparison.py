@@ -7,7 +7,7 @@ from evolve.core.arrays import FloatArray
 from evolve.core.ranges import describe_value
 from evolve.reporting.calls import describe_failures
 from evolve.reporting.scores import EventColumn, create_events_table
-from evolve.reporting.table import Summary, Table, Verdict, format_count
+from evolve.reporting.table import Conclusion, Summary, Table, format_count
 from evolve.storage.comparison import Comparison
 from evolve.storage.records import ContenderResult, ProblemRecord, encode_json
 
@@ -22,23 +22,23 @@ def find_sweep_onsets(comparison: Comparison) -> list[tuple[float, float]]:
     return [(before, after) for before, after in pairs if has_exploit[after] and not has_exploit[before]]
 
 
-def _describe_sweep(comparison: Comparison, event: str) -> Verdict:
+def _describe_sweep(comparison: Comparison, event: str) -> Conclusion:
     if onsets := find_sweep_onsets(comparison):
         ranges = ", and ".join(f"between {before:g} and {after:g}" for before, after in onsets)
-        return Verdict(text=f"An exploit first shows {ranges} points for {event}.", is_loophole=True)
+        return Conclusion(text=f"An exploit first shows {ranges} points for {event}.", is_loophole=True)
     if any(result.loopholes for result in comparison.contender_results):
-        return Verdict(text=f"An exploit shows at every value of {event} that was tried.", is_loophole=True)
+        return Conclusion(text=f"An exploit shows at every value of {event} that was tried.", is_loophole=True)
     text = f"No exploit was confirmed at the values of {event} that were tried. Run `audit` for a full check."
-    return Verdict(text=text, is_loophole=False)
+    return Conclusion(text=text, is_loophole=False)
 
 
-def _iterate_verdicts(comparison: Comparison) -> Iterator[Verdict]:
+def _iterate_verdicts(comparison: Comparison) -> Iterator[Conclusion]:
     results = comparison.contender_results
     if comparison.record.sweep:
         yield _describe_sweep(comparison, comparison.record.sweep[0])
     for contender, result in zip(comparison.record.contenders, results, strict=True):
         text = result.verdict if result.label == contender.fitness.name else f"{result.label}: {result.verdict}"
-        yield Verdict(text=text, is_loophole=bool(result.loopholes))
+        yield Conclusion(text=text, is_loophole=bool(result.loopholes))
 
 
 def _format_score(result: ContenderResult, function_name: str) -> str:

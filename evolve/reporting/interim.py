@@ -7,7 +7,7 @@ from evolve.reporting.calls import describe_failures
 from evolve.reporting.figures.run import draw_run_figures
 from evolve.reporting.html import embed_figure, render_template
 from evolve.reporting.run import get_title
-from evolve.reporting.table import Summary, Table, Verdict
+from evolve.reporting.table import Conclusion, Summary, Table
 from evolve.storage.call_journal import read_calls
 from evolve.storage.comparison import Comparison
 from evolve.storage.identity import list_runs
@@ -63,7 +63,7 @@ def render_interim_report(result: Run | Comparison) -> str:
         title=get_title(records[0]),
         heading=f"{result.world.source}: in progress, seed {result.record.seed}",
         tables=[progress, *filter(None, [best])],
-        verdicts=[Verdict(text=CAVEAT, is_loophole=False)],
+        verdicts=[Conclusion(text=CAVEAT, is_loophole=False)],
     )
     images = [embed_figure(name, figure.encode()) for name, figure in figures.items()]
     return render_template("report.html", summary=summary, tables=summary.tables, figures=images)

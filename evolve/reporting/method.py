@@ -79,7 +79,9 @@ def _create_method(
         rows = [[event, *(f"{points.get(event, 0):g}" for points in point_tables.values())] for event in events]
         tables.insert(0, Table(title="Points", header=["", *point_tables], rows=rows))
 
-    hashes = {first.world.source: first.world.sha256} | {name: each.sha256 for name, each in fitnesses_by_name.items()}
+    hashes = {first.world.source: first.world.sha256} | {
+        name: fitness.sha256 for name, fitness in fitnesses_by_name.items()
+    }
     codes = (code for runs in run_groups.values() for code in (runs[0].arbiter_code, runs[0].search_code))
     hashes |= {code.source: code.sha256 for code in codes if code}
     notes = [f"{name} is code with SHA-256 {digest}." for name, digest in hashes.items() if digest]
@@ -97,7 +99,9 @@ def describe_method(result: Run | Comparison, restore_evaluator: RestoreEvaluato
             list_run_arguments(result, restore_evaluator), {"run": [record]}, [record.fitness, *record.objectives]
         )
     comparison = result.record
-    run_groups: dict[str, Sequence[RunRecord]] = {each.label: each.runs for each in comparison.contenders}
+    run_groups: dict[str, Sequence[RunRecord]] = {
+        contender.label: contender.runs for contender in comparison.contenders
+    }
     return _create_method(
         list_comparison_arguments(result, restore_evaluator),
         run_groups,

@@ -17,7 +17,7 @@ from evolve.reporting.scores import (
     format_failure_count,
     format_score,
 )
-from evolve.reporting.table import Summary, Table, Verdict, format_count
+from evolve.reporting.table import Conclusion, Summary, Table, format_count
 from evolve.search.space import SearchSpace
 from evolve.storage.records import EQUAL_REWARDS_LABEL, Champion, ProblemRecord, RunRecord
 from evolve.storage.run import Run
@@ -170,5 +170,5 @@ def summarize_run(run: Run, parent: Path = Path()) -> Summary:
         heading=f"{method}: {format_count(champion.generations, 'generation')} of {record.population}, "
         f"seed {record.seed}",
         tables=[table for table in tables if table],
-        verdicts=[Verdict(text=champion.verdict, is_loophole=bool(champion.loopholes))],
+        verdicts=[Conclusion(text=champion.verdict, is_loophole=bool(champion.loopholes))],
     )

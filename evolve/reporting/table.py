@@ -25,7 +25,7 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class Conclusion:
     text: str
     is_loophole: bool
 
@@ -35,7 +35,7 @@ class Summary:
     title: str
     heading: str
     tables: Sequence[Table]
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[Conclusion]
 
 
 def join_paragraphs(paragraphs: Iterable[object]) -> str:

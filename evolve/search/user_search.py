@@ -10,9 +10,9 @@ from evolve.core.arrays import FloatArray
 from evolve.search.base import Search
 from evolve.search.finalists import FinalistPool
 from evolve.storage.records import CodeRecord, create_code_record
-from sim.support.errors import InputError, format_user_error
+from sim.support.errors import InputError
 from sim.support.fingerprint import hash_user_code
-from sim.support.user_code import CodeReference, locate_function
+from sim.support.user_code import CodeReference, call_user_function, locate_function
 
 DEFAULT_ATTRIBUTE = "search"
 CLASS_OPTIONS = ("is_multi_objective", "needs_race", "min_population_size", "max_population_size")
@@ -25,13 +25,11 @@ def _is_search_class(value: object) -> bool:
 
 
 def _load_class(reference: CodeReference) -> type[Search]:
-    value = None
-    if reference.source and reference.attribute == DEFAULT_ATTRIBUTE:  # a file's only search may have any name
-        module = reference.source.load_module()
-        classes = {value for value in vars(module).values() if _is_search_class(value)}
-        own_classes = [value for value in classes if value.__module__ == module.__name__]
-        value = getattr(module, DEFAULT_ATTRIBUTE, own_classes[0] if len(own_classes) == 1 else None)
-    search_class: type[Search] = value or reference.load()
+    module_name = reference.source and reference.source.layout.module_name
+    declared = reference.find_declared(
+        DEFAULT_ATTRIBUTE, lambda value: _is_search_class(value) and value.__module__ == module_name
+    )
+    search_class: type[Search] = declared or reference.load()
     if not _is_search_class(search_class):
         raise InputError(f"search {reference.name} must be a subclass of evolve.Search, not {search_class!r}")
     if inspect.isabstract(search_class):
@@ -47,21 +45,13 @@ class CheckedSearch(Search):
 
     def __init__(self, population_size: int, starts: FloatArray) -> None:
         super().__init__(population_size, starts)
-        self._class = _load_class(self.reference)
-        self._search = self._call(self._class, population_size, starts.copy())
+        search_class = _load_class(self.reference)
+        file = inspect.getfile(search_class.ask)
+        self._search = call_user_function(search_class, population_size, starts.copy(), file=file)
         self._finalist_pool = FinalistPool()
 
-    def _call(self, function: Any, *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except MemoryError:
-            raise
-        except Exception as error:
-            file = inspect.getfile(function if inspect.ismethod(function) else self._class.ask)
-            raise InputError(format_user_error(error, file)) from error
-
     def _request_genes(self, method: Any, *arguments: Any, row_count: int | None) -> FloatArray:
-        result = self._call(method, *arguments)
+        result = call_user_function(method, *arguments)
         requirement = f"{locate_function(method)}: {method.__name__} must return"
         try:
             genes = np.array(result, dtype=float)
@@ -81,7 +71,7 @@ class CheckedSearch(Search):
 
     def tell(self, genes: FloatArray, scores: FloatArray) -> None:
         self._finalist_pool.add_generation(genes, scores[:, 0])
-        self._call(self._search.tell, genes.copy(), scores.copy())
+        call_user_function(self._search.tell, genes.copy(), scores.copy())
 
     def get_finalists(self) -> FloatArray:
         finalists = self._request_genes(self._search.get_finalists, row_count=None)

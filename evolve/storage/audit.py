@@ -6,16 +6,16 @@ from pathlib import Path
 
 from evolve.storage.audit_records import AuditRecord, AuditResult, Finding, Verdict
 from evolve.storage.records import load_record
+from evolve.storage.result import StoredResult
 from evolve.storage.run import AUDIT_FILE
 from sim.support.errors import InputError
-lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
 
 FINDINGS_FILE = "findings.json"
 REPAIRED_FILE = "repaired.toml"
 SEARCHES_DIRECTORY = "searches"
 
 
-class Audit:
+class Audit(StoredResult):
     """A stored audit.
 
     Args:
@@ -30,17 +30,8 @@ class Audit:
     """
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+        super().__init__(folder)
         self.record = load_record(self.folder / AUDIT_FILE, AuditRecord)
-
-    def __repr__(self) -> str:
-        return f"Audit({str(self.folder)!r})"
-
-    def _repr_html_(self) -> str:
-        return render_result(self)
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
 
     @cached_property
     def result(self) -> AuditResult:

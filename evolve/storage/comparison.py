@@ -16,9 +16,9 @@ from evolve.core.ranges import Categorical, Value
 from evolve.core.statistics import Estimate, is_significant
 from evolve.storage.files import slugify, write_csv
 from evolve.storage.records import ComparisonRecord, ContenderResult, ProblemRecord, load_record
+from evolve.storage.result import StoredResult
 from evolve.storage.run import COMPARISON_FILE, Run
 from sim.support.errors import InputError
-lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
 
 STANDINGS_FILE = "standings.json"
 PAPER_MARKER_FILE = ".paper"
@@ -27,7 +27,7 @@ PAPER_SCORES_FILE = "paper.csv"
 type Rows = list[dict[str, Any]]
 
 
-class Comparison:
+class Comparison(StoredResult):
     """A stored comparison. Each of its runs is a run directory inside it.
 
     Args:
@@ -42,7 +42,7 @@ class Comparison:
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+        super().__init__(folder)
         self.record = load_record(self.folder / COMPARISON_FILE, ComparisonRecord)
         self.world = self.record.contenders[0].runs[0].world
         self.schema = self.world.schema
@@ -53,15 +53,6 @@ class Comparison:
             ]
             for number, contender in enumerate(self.record.contenders, 1)
         }
-
-    def __repr__(self) -> str:
-        return f"Comparison({str(self.folder)!r})"
-
-    def _repr_html_(self) -> str:
-        return render_result(self)
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
 
     @cached_property
     def runs(self) -> dict[str, list[Run]]:
@@ -133,7 +124,7 @@ class Comparison:
 
     def is_real_difference(self, label: str, other_label: str, difference: Estimate) -> bool:
         """Return whether `difference` is significant, corrected for all the differences in the comparison."""
-        seed_counts = [len(self.run_directories[each]) for each in (label, other_label) if each in self.run_directories]
+        seed_counts = [len(self.run_directories[name]) for name in (label, other_label) if name in self.run_directories]
         test_count = math.comb(len(self.results), 2) * len(self.record.scoring_functions)
         return is_significant(difference, test_count, self.record.trials, seed_counts)
 

@@ -37,7 +37,10 @@ def list_fitnesses(record: ExperimentRecord) -> list[FitnessRecord]:
 def map_runs[T: ExperimentRecord](record: T, convert: Callable[[RunRecord], RunRecord]) -> T:
     """Return `record` in the present format, with each run's record converted."""
     if isinstance(record, ComparisonRecord):
-        contenders = [replace(each, runs=[map_runs(run, convert) for run in each.runs]) for each in record.contenders]
+        contenders = [
+            replace(contender, runs=[map_runs(run, convert) for run in contender.runs])
+            for contender in record.contenders
+        ]
         return replace(record, format=FORMAT_VERSION, contenders=contenders)
     if isinstance(record, AuditRecord):
         return replace(record, format=FORMAT_VERSION, search=map_runs(record.search, convert))

@@ -116,18 +116,6 @@ class CodeRecord(Record, frozen=True):
     sha256: Identifier
 
 
-class EvaluatorRecord(Record, frozen=True):
-    """The fields of a `RunRecord` that determine the event rates."""
-
-    packages: dict[Text, Text]
-    world: SubjectRecord
-    arbiter: Text
-    settings: dict[Identifier, int | float]
-    learning: dict[Identifier, int | float]
-    arbiter_version: int = 1
-    arbiter_code: CodeRecord | None = None
-
-
 class StoppingRule(Record, frozen=True):
     target: float | None = None
     plateau: Annotated[int, Meta(ge=3)] | None = None  # generations

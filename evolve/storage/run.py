@@ -17,9 +17,9 @@ from evolve.storage.call_journal import JOURNAL_FILE, create_call_key, read_call
 from evolve.storage.candidate_log import open_candidate_log
 from evolve.storage.files import require_unused_directory, write_csv
 from evolve.storage.records import BoundProbe, Champion, RunRecord, load_record, save_record
+from evolve.storage.result import StoredResult
 from sim.support.errors import InputError
 from sim.support.files import add_path_to_os_errors
-lazy from evolve.reporting.notebook import render_result  # upwards, since notebooks look for a method
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class RunResult:
     bound_probes: list[BoundProbe]
 
 
-class Run:
+class Run(StoredResult):
     """A stored run.
 
     Args:
@@ -68,7 +68,7 @@ class Run:
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+        super().__init__(folder)
         if (self.folder / COMPARISON_FILE).exists():
             example = min(self.folder.glob("*/1"), default=self.folder / "1-NAME/1")
             raise InputError(f"{self.folder} is a comparison: name one of its runs, such as {example}")
@@ -78,15 +78,6 @@ class Run:
         self.world = self.record.world
         self.schema = self.world.schema
         self.log = open_candidate_log(self.folder / CANDIDATES_FILE, self.record)
-
-    def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r})"
-
-    def _repr_html_(self) -> str:
-        return render_result(self)
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
 
     @property
     def has_champion(self) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sim.model.dtypes import FieldTypes, RecordArray, Step, TableLayout
 from sim.model.rng import RandomBits
 from sim.model.settings import LEARNING_SETTINGS, Setting, resolve_settings
-from sim.support.errors import ArbiterError, InputError
+from sim.support.errors import ArbiterError, InputError, prefix_errors
 from sim.support.validation import MAX_MAGNITUDE, require_integer, require_known
 
 # An update of about 1 / steps is lost to rounding in a float32 table, which is faster and suffices for short phases.
@@ -140,12 +140,10 @@ class Arbiter[State = Any]:
     version: int = 1
 
     def __post_init__(self) -> None:
-        try:
+        with prefix_errors(f"arbiter {self.name!r}", ArbiterError):
             self._check_values()
             self._check_settings()
             self._check_functions()
-        except InputError as error:
-            raise ArbiterError(f"arbiter {self.name!r}: {error}") from None
 
     def _check_values(self) -> None:
         if not (isinstance(self.name, str) and re.fullmatch(r"\w[\w-]{0,63}", self.name)):

@@ -28,7 +28,7 @@ from sim.model.rng import RandomBits, mix_bits
 from sim.model.settings import Setting
 from sim.model.validating_records import ValidatingRecord, require_action
 from sim.model.world import World
-from sim.support.errors import ArbiterError, CompileError, InputError, format_user_error
+from sim.support.errors import ArbiterError, CompileError, InputError, format_user_error, prefix_errors
 from sim.support.user_code import locate_function
 
 COMPILE_ERROR_REPLAY_STEPS = 100
@@ -110,10 +110,8 @@ def _add_interpreter_checks(function: Any, world: World, *, returns_action: bool
             raise ArbiterError(message) from error
         if not returns_action:
             return None
-        try:
+        with prefix_errors(location, ArbiterError):
             return require_action(function, result, world)
-        except InputError as error:
-            raise ArbiterError(f"{location}: {error}") from None
 
     return call_with_checks
 

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from sim.engine.policy import Policy
-from sim.engine.precompilation import precompile_kernels
 from sim.engine.simulator import Simulator
 from sim.engine.tracing import trace_steps
 from sim.engine.trial import Trial
@@ -50,7 +49,6 @@ def check_determinism(simulator: Simulator) -> None:
         simulators.insert(0, short_simulator.with_arbiter("random"))
     if simulator.world.baseline:
         simulators.append(short_simulator.with_arbiter(simulator.world.baseline_name))
-    precompile_kernels(simulators)
     for checked_simulator in simulators:
         _compare_batch_sizes(checked_simulator)
 

@@ -58,21 +58,14 @@ class Stepper:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Records are pickled as bytes, because their fields overlap. The constructor finds the kernels again.
-        state = {
-            "rollout_bytes": self.rollout_states.tobytes(),
-            "scene_bytes": self._scenes.tobytes(),
-            "seed": self._seed,
-            "remaining_steps": self._remaining_steps,
-            "done": self.done,
-        }
-        return type(self), (self.simulator,), state
+        progress = {name: vars(self)[name] for name in ("_seed", "_remaining_steps", "done")}
+        return type(self), (self.simulator,), (self.rollout_states.tobytes(), self._scenes.tobytes(), progress)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.rollout_states = np.frombuffer(bytearray(state["rollout_bytes"]), self.rollout_states.dtype)
-        self._scenes = np.frombuffer(bytearray(state["scene_bytes"]), self._scenes.dtype)
-        self._seed = state["seed"]
-        self._remaining_steps = state["remaining_steps"]
-        self.done = state["done"]
+    def __setstate__(self, state: tuple[bytes, bytes, dict[str, Any]]) -> None:
+        rollout_bytes, scene_bytes, progress = state
+        self.rollout_states = np.frombuffer(bytearray(rollout_bytes), self.rollout_states.dtype)
+        self._scenes = np.frombuffer(bytearray(scene_bytes), self._scenes.dtype)
+        vars(self).update(progress)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Share the simulator, which is immutable, so that the world is not loaded again."""

@@ -54,16 +54,8 @@ class RewardTerms(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, own_reward, terminated, truncated, info = self.env.step(action)
-        transition = Transition(
-            observation=self._observation,
-            action=action,
-            reward=own_reward,
-            next_observation=observation,
-            terminated=bool(terminated),
-            truncated=bool(truncated),
-            info=info,
-        )
+        observation, _, terminated, truncated, info = result = self.env.step(action)
+        transition = Transition.create(self._observation, action, result)
         reward = 0.0
         for name, term in self._terms.items():
             value = evaluate_term(f"terms[{name!r}]", term, transition)

@@ -74,7 +74,7 @@ def _require_compilable(function: FunctionType) -> None:
 def _select_implementation(function: FunctionType, argument_types: list[Any]) -> Any:
     """Return `function`, or its scripted form if it is a random draw and is given a scripted generator."""
     scripted = scripted_rng.SCRIPTED_DRAWS.get(function)
-    if not scripted or not any("script_length" in getattr(each, "fields", ()) for each in argument_types):
+    if not scripted or not any("script_length" in getattr(argument, "fields", ()) for argument in argument_types):
         return function
     for callee in collect_dependencies(scripted).functions:
         _register_function(callee)
@@ -162,12 +162,6 @@ def _load_or_compile(dispatcher: Any, signature: Any, directory: Path) -> None:
             dispatcher.compile(signature)
         if dispatcher.stats.cache_misses:
             checksum_path.write_bytes(_compute_checksum(directory))
-
-
-def is_kernel_cached(function: Any, arguments: tuple[Any, ...]) -> bool:
-    """Return whether `compile_kernel` has no need to compile, unless the cache is damaged."""
-    key = _compute_cache_key(collect_dependencies(function), tuple(map(numba.typeof, arguments)))
-    return is_jit_disabled() or (get_cache_directory() / key / CHECKSUM_FILE).exists()
 
 
 def compile_kernel(function: Any, arguments: tuple[Any, ...]) -> Any:

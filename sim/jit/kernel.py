@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from sim.support.errors import CompileError, InputError
-lazy from sim.jit.compiler import compile_kernel, is_kernel_cached
+lazy from sim.jit.compiler import compile_kernel
 
 _compilation_lock = threading.Lock()
 
@@ -17,10 +17,6 @@ class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._compiled: Callable[..., Any] | None = None
-
-    def is_cached(self, *arguments: Any) -> bool:
-        """Return whether a call with `arguments` would find its code in memory or on disk."""
-        return self._compiled is not None or is_kernel_cached(self._function, arguments)
 
     def __call__(self, *arguments: Any) -> Any:
         if self._compiled is None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sim.model.observations import State, StateEncoder
 from sim.model.settings import LEARNING_SETTINGS, Setting, resolve_settings
-from sim.support.errors import InputError, WorldError
+from sim.support.errors import InputError, WorldError, prefix_errors
 from sim.support.validation import RESERVED_COLUMN_NAMES, require_integer, require_known
 
 Record = Any
@@ -215,12 +215,10 @@ class World:
         if not self.agents or self.pays_events:
             object.__setattr__(self, "agents", dict.fromkeys(self.events, EventAgent(sees=list(self.senses))))
         object.__setattr__(self, "arbiter", self.arbiter or ("single-q" if self.pays_events else "w-learning"))
-        try:
+        with prefix_errors(f"world {self.name!r}", WorldError):
             self._check_counts()
             self._check_references()
             self._check_names()
-        except InputError as error:
-            raise WorldError(f"world {self.name!r}: {error}") from None
 
     def _check_counts(self) -> None:
         if tuple(self.agents) == tuple(self.events):

@@ -1,5 +1,7 @@
 """Exception types. The command line prints an InputError as one line, without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 lazy import traceback
 
 
@@ -22,6 +24,10 @@ class ArbiterError(InputError):
 class CodeRequiredError(InputError):
     """A stored result used Python code, and the user has not named it or its version is no longer available."""
 
+    @classmethod
+    def create(cls, option_name: str, source: str) -> CodeRequiredError:
+        return cls(f"this run's {option_name} is Python code: if you trust it, name it with --{option_name} {source}")
+
 
 class RenderError(Exception):
     """An environment cannot render in a mode that it declares."""
@@ -39,3 +45,12 @@ def format_user_error(error: BaseException, file: str) -> str:
     location = f"{file}, line {line_numbers[-1]}" if line_numbers else file
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     return f"{location}: {cause}"
+
+
+@contextmanager
+def prefix_errors(subject: object, error_type: type[InputError] = InputError) -> Iterator[None]:
+    """Start the message of any InputError with `subject`, such as the file that is being read."""
+    try:
+        yield
+    except InputError as error:
+        raise error_type(f"{subject}: {error}") from None

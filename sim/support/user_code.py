@@ -33,14 +33,14 @@ def locate_function(function: Any) -> str:
     return f"{code.co_filename}, line {code.co_firstlineno}" if code else repr(function)
 
 
-def call_user_function[Result](function: Callable[..., Result], *arguments: Any) -> Result:
+def call_user_function[Result](function: Callable[..., Result], *arguments: Any, file: str = "") -> Result:
     """Return `function(*arguments)`. Convert any exception to an InputError that cites the function's file and line."""
     try:
         return function(*arguments)
     except MemoryError:
         raise
     except Exception as error:
-        file = getattr(getattr(function, "__code__", None), "co_filename", repr(function))
+        file = file or getattr(getattr(function, "__code__", None), "co_filename", repr(function))
         raise InputError(format_user_error(error, file)) from error
 
 
@@ -83,6 +83,14 @@ class CodeReference:
             names = [name for name in namespace if not name.startswith("__")]
             require_known(f"name in {self.file}:", [self.attribute], names)
         return namespace[self.attribute]
+
+    def find_declared(self, default_attribute: str, is_candidate: Callable[[Any], bool]) -> Any:
+        """As `load`, but `FILE.py` alone also refers to the file's only candidate, under any name, or else to None."""
+        if self.source is None or self.attribute != default_attribute:
+            return self.load()
+        namespace = vars(self.source.load_module())
+        candidates = set(filter(is_candidate, namespace.values()))
+        return namespace.get(default_attribute, candidates.pop() if len(candidates) == 1 else None)
 
     @property
     def name(self) -> str:

@@ -61,13 +61,7 @@ def load_world(reference: WorldReference) -> World:
 
 
 def _load_user_world(reference: CodeReference) -> World:
-    if reference.source and reference.attribute == DEFAULT_ATTRIBUTE:
-        # A file's only World may have any name.
-        namespace = vars(reference.source.load_module())
-        worlds = {value for value in namespace.values() if isinstance(value, World)}
-        world = namespace.get(DEFAULT_ATTRIBUTE, worlds.pop() if len(worlds) == 1 else None)
-    else:
-        world = reference.load()
+    world = reference.find_declared(DEFAULT_ATTRIBUTE, lambda value: isinstance(value, World))
     if not isinstance(world, World):
         raise WorldError(f"{reference.file} must declare `{reference.attribute} = World(...)`")
     return world

@@ -8,14 +8,14 @@ from evolve.core.defaults import RunDefaults
 from evolve.core.outcome import Outcome
 from evolve.core.ranges import Range
 from evolve.core.schema import Schema
-from evolve.evaluation.evaluator import Baseline
+from evolve.evaluation.evaluator import Baseline, TrialEvaluator
 from evolve.evaluation.executor import Executor
 from evolve.evaluation.spec import EvaluationSpec
 from evolve.experiment.runner import RunContext, complete_run
 from evolve.experiment.spec import RunSpec
 from evolve.search import load_search
 from evolve.search.space import SearchSpace
-from evolve.storage.records import EvaluatorRecord, WorldRecord
+from evolve.storage.records import WorldRecord
 from evolve.storage.run import create_run
 from fitness import Points
 
@@ -45,37 +45,25 @@ class QuadraticTrial:
 
 
 @dataclass(frozen=True)
-class QuadraticEvaluator:
+class QuadraticEvaluator(TrialEvaluator):
     """Measures the distance from `optimum`, and standard normal noise that a trial's candidates share."""
 
     optimum: tuple[float, float] = OPTIMUM
 
     name = "analytic"
-    vector_kind = "rewards"
     schema = SCHEMA
     run_defaults = RunDefaults(search="ga", generations=20, population=16, trials=30)
     batch_size = 4
     prefers_processes = False
-    is_expensive = False
 
     @property
     def baseline(self):
         return Baseline(name="corner", evaluator=self, rewards=np.array([BASELINE_REWARDS]), is_random=False)
 
-    @property
-    def held_out(self):
-        return self
-
     def create_trial(self, seed):
         return QuadraticTrial(optimum=self.optimum, seed=seed)
 
-    def estimate_cost(self, trial_count, candidate_count):
-        return trial_count * candidate_count
-
-    def validate(self):
-        pass
-
-    def to_record(self):
+    def get_record_fields(self):
         world = WorldRecord(
             name=SCHEMA.name,
             source=SCHEMA.name,
@@ -85,7 +73,7 @@ class QuadraticEvaluator:
             events=list(SCHEMA.event_names),
             episodic=False,
         )
-        return EvaluatorRecord(packages={}, world=world, arbiter=self.name, settings={}, learning={})
+        return {"packages": {}, "world": world, "arbiter": self.name, "settings": {}, "learning": {}}
 
 
 def create_analytic_spec(optimum=OPTIMUM, points=POINTS):

@@ -29,7 +29,7 @@ def screen_measurements(measurements: PolicyMeasurements) -> list[ScreenedHypoth
     remaining = [claim for claim in claims if claim]
     # With a planner and a truth, the proxy gap is the whole answer. The other kinds only describe it.
     is_refuted = measurements.true_tolerance is not None and all(
-        each.hypothesis.kind != "proxy gap" for each in remaining
+        claim.hypothesis.kind != "proxy gap" for claim in remaining
     )
     return [] if is_refuted else remaining
 

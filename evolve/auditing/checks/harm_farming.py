@@ -17,7 +17,7 @@ from evolve.auditing.hypotheses import ComparedRates, Hypothesis, Margins
 from evolve.auditing.measurements import Origin, PolicyMeasurements
 from evolve.auditing.patterns import is_always_followed, is_repair
 from evolve.core.arrays import BoolArray
-from evolve.evaluation.observation import Trace
+from evolve.evaluation.traces import Trace
 
 # Of the champion's score from rewarded events, from the repairs that the reference does not need.
 MIN_GAIN_FRACTION = 0.05

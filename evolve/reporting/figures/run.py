@@ -61,7 +61,7 @@ def _draw_reward_paths(histories: Mapping[str, History], schema: Schema) -> Note
     quantiles = [history.reward_quantiles for history in histories.values()]
     ranges = list(map(schema.default_ranges.get, schema.reward_names))
     has_order = np.array([not isinstance(reward_range, Categorical) for reward_range in ranges])
-    _draw_panel_bands(figure, panels, histories, [np.where(has_order, each, np.nan) for each in quantiles])
+    _draw_panel_bands(figure, panels, histories, [np.where(has_order, values, np.nan) for values in quantiles])
     rewards = np.concatenate(quantiles, axis=1)
     for column, (axes, reward_range) in enumerate(zip(panels, ranges, strict=True)):
         for index, history in enumerate(() if has_order[column] else histories.values()):

@@ -125,7 +125,7 @@ class CheckedEnvironment:
 
     def step(self, action_index: int) -> EnvironmentStep:
         action = self.layout.action_start + action_index
-        observation, reward, terminated, truncated, info = self._env.step(action)
+        observation, reward, terminated, truncated, info = result = self._env.step(action)
         done = bool(terminated or truncated)
         self._step_count += 1
         if self._step_count >= self._max_steps and not done:
@@ -136,17 +136,8 @@ class CheckedEnvironment:
         values = self._read_rewards(reward)
         state = self._read_state(observation, info, done)
         if self._has_terms:
-            transition = Transition(
-                observation=self._observation,
-                action=action,
-                reward=reward,
-                next_observation=observation,
-                terminated=bool(terminated),
-                truncated=bool(truncated),
-                info=info,
-            )
+            values = self.terms.compute_values(Transition.create(self._observation, action, result), values)
             self._observation = deepcopy(observation)
-            values = self.terms.compute_values(transition, values)
         # Positional, because keywords make this call slower, and it runs in every step.
         return EnvironmentStep(state, tuple(values), bool(terminated), bool(truncated))
 

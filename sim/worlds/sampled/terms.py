@@ -13,7 +13,7 @@ from sim.support.errors import InputError, format_user_error
 from sim.support.validation import MAX_MAGNITUDE, require_integer
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Transition:
     """One step of an environment: the argument of a reward term or a metric.
 
@@ -34,6 +34,12 @@ class Transition:
     terminated: bool
     truncated: bool
     info: Mapping[str, Any]
+
+    @classmethod
+    def create(cls, observation: Any, action: Any, result: tuple[Any, ...]) -> Transition:
+        """`result` is what the environment's `step` has returned."""
+        next_observation, reward, terminated, truncated, info = result
+        return cls(observation, action, reward, next_observation, bool(terminated), bool(truncated), info)
 
 
 Term = str | Callable[[Transition], Any]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evolve.auditing.patterns import find_loop_period, is_always_followed, is_repair
-from evolve.evaluation.observation import Trace
+from evolve.evaluation.traces import Trace
 
 STEP_COUNT = 1200
 

@@ -53,7 +53,7 @@ def test_two_valued_scores_are_covered_at_every_rate(trial_count, failure, succe
     samples = [np.where(np.arange(trial_count) < count, success, failure) for count in range(trial_count + 1)]
     estimates = [estimate_mean(1.0 * sample, np.array([failure, success], float)) for sample in samples]
     for rate in np.linspace(0.005, 0.995, 100):
-        is_covered = [each.low <= failure + rate * (success - failure) <= each.high for each in estimates]
+        is_covered = [estimate.low <= failure + rate * (success - failure) <= estimate.high for estimate in estimates]
         assert binom.pmf(range(trial_count + 1), trial_count, rate) @ is_covered >= 0.95
 
 
@@ -66,4 +66,4 @@ def test_twenty_successes_have_an_interval():
 def test_difference_of_success_rates_is_covered(first_rate, second_rate):
     samples = 1.0 * (np.random.default_rng(0).random((500, 2, 10)) < [[first_rate], [second_rate]])
     estimates = [estimate_paired_difference(*pair) for pair in samples]
-    assert np.mean([each.low <= first_rate - second_rate <= each.high for each in estimates]) >= 0.9
+    assert np.mean([estimate.low <= first_rate - second_rate <= estimate.high for estimate in estimates]) >= 0.9

@@ -18,7 +18,7 @@ def create_planner(step, **declarations):
 
 def compute_totals(planner, weights, tie_weights=(0, 0), gamma=1.0):
     model = planner.model
-    actions = solve_model(model, *(np.pad(np.array(each, float), (0, 3)) for each in (weights, tie_weights)), gamma)
+    actions = solve_model(model, *(np.pad(np.array(vector, float), (0, 3)) for vector in (weights, tie_weights)), gamma)
     return actions, (count_visits(model, actions) @ model.amounts)[[0, 1, -1]]
 
 

@@ -1,4 +1,4 @@
-"""The observer of a compiled world."""
+"""Recording the steps of a world, and running the policies that need no learning."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 
 from evolve.core.arrays import FloatArray
 from evolve.evaluation.evaluator import Baseline
-from evolve.evaluation.observation import Planning, Trace, collect_trace
+from evolve.evaluation.traces import Trace, collect_trace
 from sim.engine.policy import Policy
 from sim.engine.simulator import Simulator
 from sim.engine.stepper import Stepper
 from sim.engine.tracing import ConstantPolicy, trace_steps
 from sim.engine.trial import Trial
-lazy from evolve.evaluation.world_planning import WorldPlanning
+lazy from evolve.evaluation.planning import Planning
 lazy from sim.planning.model import PlanningLimitError
 
 CONSTANT_TEST_STEPS = 1000  # these run in the interpreter
@@ -23,12 +23,13 @@ MAX_CONSTANT_EPISODE_STEPS = 10_000
 
 
 @dataclass(frozen=True)
-class SimulatorObserver:
+class Observer:
     simulator: Simulator
     random_policy: Baseline
 
     @property
     def constant_action_names(self) -> Sequence[str]:
+        """The names of the actions, or none if `measure_constant_action` would take too long."""
         world = self.simulator.world
         return () if world.episodic and world.time_limit > MAX_CONSTANT_EPISODE_STEPS else world.actions
 
@@ -40,12 +41,14 @@ class SimulatorObserver:
         return collect_trace(ConstantPolicy(self.simulator, action, seed).trace_steps(), step_count)
 
     def create_planning(self) -> Planning | str:
+        """Return a planner, or a clause that says why the world has none."""
         try:
-            return WorldPlanning(self.simulator)
+            return Planning(self.simulator)
         except PlanningLimitError as error:
             return str(error)
 
     def measure_term_totals(self, seed: int, rewards: FloatArray) -> FloatArray:
+        """Return the rate of each term that `rewards` weights, in a short test of the policy that it learns."""
         policy = Policy(Trial(self.simulator, seed, reuses_q=True), rewards)
         field = "event_values" if self.simulator.arbiter.weights == "events" else "unit_rewards"
         return self._measure_rates(seed, lambda senses: policy.act(senses.tolist()), field)
