@@ -53,6 +53,8 @@ def test_examples_run_without_error(run_cli, page, monkeypatch):
                 assert result.stdout.strip(), line
         elif language == "text" and is_tutorial:
             assert code.strip() in result.stdout
+        elif language == "text" and page.stem == "problems":
+            assert code.strip() in run_cli("--problem tune.py --budget 100 --time-limit 0").stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -97,6 +98,14 @@ def test_act_obeys_a_mask_in_any_world(arbiter):
     assert all(mask[policy.act(observation, mask)] for observation in observations)
     with pytest.raises(InputError, match="at least one action"):
         policy.act([0] * len(policy.world.senses), np.zeros_like(mask))
+
+
+def test_simultaneous_saves_to_one_path_leave_one_whole_policy(tmp_path):
+    policy = create_policy()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(policy.save, [tmp_path / "policy"] * 200))
+    assert [path.name for path in tmp_path.iterdir()] == ["policy"]
+    assert collect_decisions(Policy.load(tmp_path / "policy")) == collect_decisions(policy)
 
 
 def test_save_replaces_only_a_saved_policy(tmp_path):

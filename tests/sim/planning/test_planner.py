@@ -59,8 +59,8 @@ def test_second_objective_decides_ties(gambler, tie_weights, is_playing):
 def test_policy_that_never_gains_again_is_stalled(gambler):
     weights = np.array([1.0, 0, 0, 0, 0])
     fractions = [
-        compute_stalled_fraction(gambler.model, compute_totals(gambler, each, gamma=0.9)[0], weights)
-        for each in ((1, -1000), (1, 0))
+        compute_stalled_fraction(gambler.model, compute_totals(gambler, vector, gamma=0.9)[0], weights)
+        for vector in ((1, -1000), (1, 0))
     ]
     assert fractions == [1, 0]
 

@@ -99,6 +99,15 @@ def compute_scores(world, arbiter=None, **learning):
     return real_rates.sum(), in_model.rates.sum()
 
 
+def test_real_scores_do_not_depend_on_the_batch_and_zero_rewards_act_at_random():
+    trial = create_trial("gym:fishwood-v0", train_steps=2000)
+    rewards = np.array([[1, 0.01], [0, 0], [0.01, 1]])
+    real_rates, in_model = evaluate_in_source_environment(trial, rewards)
+    assert real_rates.tolist() == [evaluate_in_source_environment(trial, row[None])[0][0].tolist() for row in rewards]
+    assert np.array_equal(in_model.rates, trial.evaluate(rewards).rates)
+    assert real_rates[1] == pytest.approx([10, 90], rel=0.3)  # half of 200 steps at each site
+
+
 def test_reward_of_terminated_and_truncated_step_counts():
     world = create_world("mo_gymnasium.envs.fruit_tree.fruit_tree:FruitTreeEnv", max_episode_steps=6)
     assert compute_scores(world) == pytest.approx((23.73, 23.73), abs=0.005)
