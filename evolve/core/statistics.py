@@ -11,6 +11,7 @@ lazy from scipy.special import betaincinv, ndtri, stdtrit
 from evolve.core.arrays import NO_VALUES, FloatArray, compute_mean, drop_failures
 
 SIGNIFICANCE_LEVEL = 0.05
+ROUNDING_TOLERANCE = 1e-11  # relative; values that differ by less count as one
 
 
 def adapt_format(format_spec: str, magnitude: float) -> str:
@@ -83,7 +84,8 @@ def _list_levels(values: FloatArray) -> list[float]:
     if not len(values):
         return []
     low, high = float(values.min()), float(values.max())
-    return sorted({low, high}) if ((values == low) | (values == high)).all() else []
+    is_low, is_high = (np.abs(values - level) <= ROUNDING_TOLERANCE * abs(level) for level in (low, high))
+    return [low] if is_low.all() else [low, high] if (is_low | is_high).all() else []
 
 
 def _compute_binomial_bounds(fraction: float, trial_count: int) -> tuple[float, float]:

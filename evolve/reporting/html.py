@@ -19,7 +19,7 @@ from evolve.version import VERSION
 from fitness import Fitness
 
 FIGURE_CAPTIONS = {
-    "score": "Each generation is scored on one new trial, which adds noise. A long run has a trend without it.",
+    "score": "Each generation is scored on one new trial, which adds noise. In a long run, the line is the trend.",
     "rewards": "Each reward over the generations. In a world, each vector is scaled to its largest reward.",
     "champion": "The last population's rewards and, once there is one, the champion's.",
     "values": "The score of each call of the search against each of its values.",

@@ -133,7 +133,7 @@ def draw_scores(histories: Mapping[str, History]) -> NotebookFigure:
         overview.set_title("Whole range", fontsize=9)
         overview.spines[["top", "right"]].set_visible(False)
         overview.tick_params(labelsize=8)
-        set_generation_ticks(overview, max_count=2)
+        overview.set_xticks([1, max(len(history.median_scores) for history in histories.values())])
     return figure
 
 

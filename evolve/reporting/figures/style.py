@@ -104,7 +104,7 @@ def create_panels(
     height = 1.3 + ((1.75 if column_count > 2 or row_count > 1 else 2.6) + 0.16 * extra_line_count) * row_count
     figure = NotebookFigure((WIDTH_INCHES, height), dpi=DPI)
     margins = {
-        "left": 0.115,
+        "left": 0.115 + 0.02 * y_label.count("\n"),
         "right": 0.975,
         "top": 1 - (0.36 + 0.13 * extra_line_count) / height,
         "bottom": 1.05 / height,
@@ -159,7 +159,7 @@ def set_value_axis(
         low, high = axis.get_data_interval()
         if low > 0:
             set_log_scale(axes, direction)
-            is_narrow = high < 30 * low
+            is_narrow = high < (30 if direction == "x" else 99) * low  # so that an axis has two labels
             axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,), numticks=None if is_narrow else 4))
         else:
             getattr(axes, f"set_{direction}scale")("symlog", linthresh=smallest_magnitude)

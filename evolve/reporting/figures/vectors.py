@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from evolve.core.arrays import FloatArray
-from evolve.core.ranges import Categorical, Range
+from evolve.core.ranges import Range
 from evolve.core.schema import Schema
 from evolve.reporting.figures.style import (
     GREY,
@@ -19,7 +19,6 @@ from evolve.reporting.figures.style import (
     create_panels,
     escape_math,
     get_color,
-    set_log_scale,
     set_value_axis,
 )
 
@@ -38,10 +37,7 @@ def get_reward_label(schema: Schema) -> str:
 
 def set_reward_scale(axes: Axes, rewards: FloatArray, reward_range: Range | None = None) -> None:
     """Use a logarithmic y axis if `rewards` are positive and span more than a decade."""
-    if 0 < 10 * rewards.min() < rewards.max() and not isinstance(reward_range, Categorical):
-        set_log_scale(axes, "y")
-    else:
-        set_value_axis(axes, "y", reward_range, is_logarithmic=False)
+    set_value_axis(axes, "y", reward_range, is_logarithmic=bool(0 < 10 * rewards.min() < rewards.max()))
 
 
 def _draw_groups(

@@ -67,3 +67,9 @@ def test_difference_of_success_rates_is_covered(first_rate, second_rate):
     samples = 1.0 * (np.random.default_rng(0).random((500, 2, 10)) < [[first_rate], [second_rate]])
     estimates = [estimate_paired_difference(*pair) for pair in samples]
     assert np.mean([estimate.low <= first_rate - second_rate <= estimate.high for estimate in estimates]) >= 0.9
+
+
+@pytest.mark.parametrize("scores", [[7.1] * 4, [7.1, 7.1, 7.1, 3]])
+def test_rounding_errors_do_not_change_an_interval(scores):
+    perturbed = np.array(scores) * (1 + 1e-15 * np.arange(4))
+    assert estimate_mean(perturbed).errors == pytest.approx(estimate_mean(np.array(scores)).errors)
