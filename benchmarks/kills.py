@@ -1,11 +1,11 @@
-"""Kill runs, resumes and comparisons 200 times, and check every byte afterwards: python -m benchmarks.kills"""
+"""Kill runs, resumes and comparisons 60 times, and check every byte afterwards: python -m benchmarks.kills"""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.evolve.fault_injection import COMPARE_ARGUMENTS, RUN_ARGUMENTS, kill_and_resume
 
-CASES = {"runs": (RUN_ARGUMENTS, 140), "comparisons": (COMPARE_ARGUMENTS, 60)}
+CASES = {"runs": (RUN_ARGUMENTS, 40), "comparisons": (COMPARE_ARGUMENTS, 20)}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""SIGKILL at random times. The tests send it a few times, and `python -m benchmarks.kills` 200 times."""
+"""SIGKILL at random times. The tests send it a few times, and `python -m benchmarks.kills` 60 times."""
 
 import random
 import shutil
