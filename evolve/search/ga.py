@@ -1,4 +1,4 @@
-"""The genetic algorithm. docs/searches.md has the measurements behind its parameters."""
+"""The genetic algorithm. docs/benchmarks.md has its measurements."""
 
 import numpy as np
 
