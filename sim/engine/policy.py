@@ -299,4 +299,4 @@ def evaluate_in_source_environment(
             policy = Policy(trial, vector, trained)
             model_results.append(policy.trial.run_test(policy.arbiter_states))
             rates.append(environment.evaluate_policy(policy.select_source_action, trial.seed, episode_count))
-    return np.array(rates), CandidateResults(*map(np.concatenate, zip(*model_results, strict=True)))
+    return np.array(rates), CandidateResults.concatenate(model_results)

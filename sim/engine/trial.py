@@ -53,6 +53,10 @@ class CandidateResults(NamedTuple):
     rates: NDArray[np.float64]
     shares: NDArray[np.float64]
 
+    @classmethod
+    def concatenate(cls, parts: list[CandidateResults]) -> CandidateResults:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Trial:
     """Evaluates candidates on one seed. What they share is computed once, on first use. It is thread-safe.
@@ -90,7 +94,7 @@ class Trial:
     def evaluate(self, rewards: NDArray[np.float64]) -> CandidateResults:
         """Train and test each row of `rewards`, which has shape (candidate_count, len(simulator.weight_names))."""
         results = [self.run_test(self.run_training(batch)) for batch in self.split_candidates(rewards)]
-        outcome = CandidateResults(*map(np.concatenate, zip(*results, strict=True)))
+        outcome = CandidateResults.concatenate(results)
         for index in np.flatnonzero(self.disables_all_agents(rewards)):
             outcome.rates[index], outcome.shares[index] = self.create_random_trial().evaluate(rewards[index, None])
         return outcome
